@@ -1,0 +1,149 @@
+"""CSV, TSV and Parquet files as blocks of cells that know their line."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from lrexp import limits
+from lrexp.data.layout import MISSING, Layout, find_layout, read_rows
+from lrexp.data.source import Source
+from lrexp.errors import InputError
+
+_PADDED_QUOTES = re.compile(rb' *("[^"]*(?:""[^"]*)*") *')
+
+
+@dataclass
+class Cells:
+    table: Any  # a pyarrow Table: text from a text file, typed from Parquet
+    locate: Callable[[int], str]  # a row's `file:line`
+    layout: Layout | None = None  # None for Parquet
+
+    @property
+    def has_header(self) -> bool:
+        return self.layout is None or self.layout.has_header
+
+
+def read_cells(source: Source, header: bool | None, known_names: list[str] | None = None) -> Iterator[Cells]:
+    if source.is_parquet:
+        return _parquet_blocks(source)
+    return _text_blocks(source, find_layout(source, header, known_names))
+
+
+def read_all_cells(source: Source, header: bool | None) -> Cells:
+    blocks = list(read_cells(source, header))
+    if not any(block.table.num_rows for block in blocks):
+        raise InputError(f"{source.name}:1: the table has no rows; check the path")
+
+    def locate(row: int) -> str:
+        for block in blocks:
+            if row < block.table.num_rows:
+                break
+            row -= block.table.num_rows
+        return block.locate(row)
+
+    return Cells(pa.concat_tables(block.table for block in blocks), locate, blocks[0].layout)
+
+
+def _parquet_blocks(source: Source) -> Iterator[Cells]:
+    import pyarrow.parquet
+
+    def locate(first: int, row: int) -> str:
+        return f"{source.name}: row {first + row + 1}"
+
+    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe cannot do
+        copy.writelines(source.chunks)
+        first = 0
+        try:
+            for batch in pyarrow.parquet.ParquetFile(copy).iter_batches():
+                # pandas stores its row index under such names.
+                columns = [name for name in batch.schema.names if not name.startswith("__index_level_")]
+                yield Cells(pa.Table.from_batches([batch]).select(columns), partial(locate, first))
+                first += batch.num_rows
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{source.name}: cannot be read as Parquet: {error}") from None
+
+
+def _text_blocks(source: Source, layout: Layout) -> Iterator[Cells]:
+    skip, held, first_line = layout.skipped_lines, b"", 1
+    for line, block in source.numbered_blocks():
+        source.decode(block, line)
+        if skip:
+            block, line, skip = block.split(b"\n", skip)[-1], line + skip, 0
+        first_line = first_line if held else line
+        held += block
+        # An odd number of quotes may mean that a cell goes on in the next block.
+        if b'"' not in held or held.count(b'"') % 2 == 0 or len(held) > limits.LINE_BYTES:
+            yield _parse(source.name, first_line, held, layout)
+            held = b""
+    if held:
+        list(_numbered_rows(source.name, first_line, held, layout, strict=True))
+        yield _parse(source.name, first_line, held, layout)
+
+
+def _parse(name: str, first_line: int, text: bytes, layout: Layout) -> Cells:
+    separator = layout.separator.encode()
+    if separator == b" ":
+        text = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", text)
+    elif b' "' in text or b'" ' in text:
+        text = _PADDED_QUOTES.sub(rb"\1", text)
+    # Rows of nothing but separators become blank lines, which keeps the numbering.
+    text = re.sub(rb'\n(?:[ \t' + re.escape(separator) + rb']|"")++(?=\n)', b"\n", b"\n" + text)
+    rows = partial(_numbered_rows, name, first_line - 1, text, layout)
+    keys = [str(j) for j in range(len(layout.names))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=keys, block_size=len(text) + 1, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "skip" if row.text.startswith("#") else "error",
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()),
+                null_values=MISSING,
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        line, row = next(((line, row) for line, row in rows() if len(row) != len(keys)), (first_line, None))
+        if row is None:
+            raise InputError(f"{name}:{line}: cannot be read as a table: {error}") from None
+        raise InputError(
+            f"{name}:{line}: the row has {len(row)} cells where the table has {len(keys)}; "
+            "fill in or remove cells, and quote any that hold the separator"
+        ) from None
+
+    def locate(row: int) -> str:
+        return f"{name}:{next(islice(rows(), row, None), (first_line,))[0]}"
+
+    for column, title in zip(table.columns, layout.names):
+        if not title and column.null_count < len(column):
+            where = locate(int(column.is_valid().to_numpy().argmax()))
+            raise InputError(f"{where}: a cell stands in a column that has no name; name the column in a header")
+    named = table.select([j for j, title in enumerate(layout.names) if title])
+    return Cells(named.rename_columns(list(filter(None, layout.names))), locate, layout)
+
+
+def _numbered_rows(
+    name: str, first_line: int, text: bytes, layout: Layout, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows with the lines they start on. Slow, so only messages use it."""
+    reader = read_rows(text.decode(), layout.separator, strict)
+    line = first_line
+    try:
+        for row in reader:
+            if row and (len(row) == len(layout.names) or not row[0].startswith("#")):
+                yield line, row
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise InputError(f"{name}:{line}: a quote opens in this row and does not close; mend it") from None

@@ -1,0 +1,1 @@
+"""Losses and solvers: arrays in, arrays out."""

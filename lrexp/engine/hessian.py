@@ -1,0 +1,151 @@
+"""Approximations of the Hessian, from cheap to exact.
+
+All of them centre the columns on their curvature-weighted means, without touching X. That
+uncouples the bias from the weights, and removes the worst of a table's ill conditioning.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.engine.gram import gram, gram_cost, inverse_root
+from lrexp.engine.losses import Point
+from lrexp.engine.problem import Problem
+from lrexp.matrix import Array, Matrix
+
+LARGEST_FACTOR = 4_000  # coefficients; its matrix takes 128 MB
+
+
+@dataclass(frozen=True)
+class Recipe:
+    shape: Literal["diagonal", "per-class", "full"]
+    rows: int  # how many rows it is estimated from
+    cost: float  # rough nanoseconds
+
+
+def recipes(problem: Problem) -> list[Recipe]:
+    """The approximations that fit in memory, each better and dearer than the one before."""
+    (rows, features), outputs = problem.X.shape, problem.loss.outputs
+    width = features + 1
+    samples = [min(rows, max(25 * width, 2_000))]
+    while samples[-1] < rows:
+        samples.append(rows if 6 * samples[-1] > rows else 4 * samples[-1])
+    ladder = [Recipe("diagonal", rows, problem.step_cost)]
+    if outputs > 1 and outputs * width**2 <= LARGEST_FACTOR**2:
+        cost = outputs * (gram_cost(problem.X, samples[0]) + width**3 / 12)
+        ladder.append(Recipe("per-class", samples[0], cost))
+    if outputs * width <= LARGEST_FACTOR:
+        blocks, factoring = outputs * (outputs + 1) / 2, (outputs * width) ** 3 / 12
+        ladder += [Recipe("full", n, blocks * gram_cost(problem.X, n) + factoring) for n in samples]
+    return ladder
+
+
+def centred_hessian(problem: Problem, point: Point, rows: int, coupled: bool = True) -> tuple[Array, Array]:
+    """The centre (features, 1), and the loss's Hessian on about `rows` rows, class by class.
+
+    It is (outputs · width)² if `coupled`, else only the diagonal blocks (outputs, width, width).
+    """
+    X, taken, factors = _sample(problem.X, point.curvature, rows)
+    curvature = point.curvature[taken] * factors[:, None]
+    total = curvature.sum(axis=1)
+    centre = X.T @ total / max(total.sum(), 1e-300) if problem.bias else np.zeros(X.shape[1])
+    blocks = np.array([gram(X, np.ascontiguousarray(weights), centre) for weights in curvature.T])
+    outputs, width = blocks.shape[:2]
+    if not coupled:
+        return centre[:, None], blocks
+    H = np.zeros((outputs, width, outputs, width))
+    H[range(outputs), :, range(outputs)] = blocks
+    if point.coupling is not None:
+        coupling = point.coupling[taken]
+        for a, b in combinations(range(outputs), 2):
+            H[a, :, b] = H[b, :, a] = -gram(X, coupling[:, a] * coupling[:, b] * factors, centre)
+    return centre[:, None], H.reshape(outputs * width, -1)
+
+
+def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | slice, Array]:
+    """Rows taken at even steps of cumulative curvature, and how many rows each one stands for."""
+    mass = curvature @ np.ones(curvature.shape[1]) if curvature.shape[1] > 1 else curvature[:, 0]
+    if rows >= len(mass) or not mass.any():
+        return X, slice(None), np.ones(len(mass))
+    cumulative = np.cumsum(mass)
+    step = cumulative[-1] / rows
+    taken, times = np.unique(np.searchsorted(cumulative, (np.arange(rows) + 0.5) * step), return_counts=True)
+    return X[taken], taken, times * step / mass[taken]
+
+
+def centred_moments(X: Matrix, curvature: Array, bias: bool) -> tuple[Array, Array, Array]:
+    """Per output: total curvature, each column's centre, and its curvature around that centre."""
+    total = curvature.sum(axis=0).clip(1e-300)
+    if matrix.is_sparse(X):
+        squares = matrix.with_values(X, np.square(X.data)).T @ curvature
+    else:
+        squares = np.sum([np.square(X[rows]).T @ curvature[rows] for rows in matrix.row_blocks(X)], axis=0)
+    centre = X.T @ curvature / total if bias else np.zeros_like(squares)
+    return total, centre, np.maximum(squares - total * centre**2, 1e-13 * squares)
+
+
+def centred(gradient: Array, centre: Array) -> Array:
+    """A gradient as it would be on the centred columns."""
+    result = gradient.copy()
+    result[:-1] -= centre * gradient[-1]
+    return result
+
+
+def uncentre(step: Array, centre: Array) -> Array:
+    """Turn a step on the centred columns into one on the real columns, in place."""
+    step[-1] -= np.einsum("jk,jk->k", np.broadcast_to(centre, step[:-1].shape), step[:-1])
+    return step
+
+
+class Preconditioner:
+    """The inverse of one approximation to the Hessian of loss + ½ ridge ‖W‖², built at `point`."""
+
+    def __init__(self, problem: Problem, point: Point, ridge: float, recipe: Recipe) -> None:
+        self.recipe, self._point = recipe, point
+        outputs, width = problem.loss.outputs, problem.X.shape[1] + 1
+        self.bias_curvature = point.curvature.sum(axis=0).clip(1e-300)
+        if recipe.shape == "diagonal":
+            total, self.centre, spread = centred_moments(problem.X, point.curvature, problem.bias)
+            diagonal = np.vstack([spread + ridge, total])
+            self._inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-290)
+            return
+        self.centre, H = centred_hessian(problem, point, recipe.rows, coupled=recipe.shape == "full")
+        H = H.reshape(-1, *H.shape[-2:])
+        index = np.arange(H.shape[1])
+        is_bias = index % width == width - 1
+        H[:, index, index] += ridge * ~is_bias
+        if not problem.bias:
+            H[:, is_bias] = H[:, :, is_bias] = 0
+        if recipe.shape == "full" and outputs > 1:
+            # Adding one vector to every class changes nothing; give that direction some curvature.
+            own = H[0].diagonal().reshape(outputs, width).min(axis=0)
+            H[0] += np.tile(np.diag(own / outputs), (outputs, outputs))
+        self._inverse = np.array([inverse_root(block) for block in H])
+
+    def solve(self, gradient: Array) -> Array:
+        step = centred(gradient, self.centre)
+        if self.recipe.shape == "diagonal":
+            step *= self._inverse
+        else:
+            halfway = self._inverse @ step.T.reshape(len(self._inverse), -1, 1)
+            step = (halfway.mT @ self._inverse).reshape(step.shape[::-1]).T.copy()
+        uncentre(step, self.centre)
+        if step.shape[1] > 1:  # the optimum's classes sum to zero
+            step -= step @ np.full((step.shape[1], 1), 1 / step.shape[1])
+        return step
+
+    def is_stale(self, point: Point) -> bool:
+        if point.curvature is self._point.curvature or point is self._point:
+            return False
+        if self.recipe.shape == "full":
+            return has_moved(point, self._point)
+        return np.abs(point.curvature - self._point.curvature).sum() > 0.25 * point.curvature.sum()
+
+
+def has_moved(point: Point, earlier: Point) -> bool:
+    """Until a score moves by 1, no row's curvature changes by more than a factor of about e."""
+    change = point.Z - earlier.Z
+    return max(change.max(), -change.min()) > 1

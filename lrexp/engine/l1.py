@@ -1,0 +1,95 @@
+"""Proximal Newton for L1 penalties."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.engine import coordinates, hessian
+from lrexp.engine.losses import Point
+from lrexp.engine.problem import TOLERANCE, Problem, Solution
+from lrexp.matrix import Array, Matrix
+
+_MOST_STEPS = 500
+_LARGEST_MATRIX = 1_500  # coefficients
+
+
+class L1Path:
+    """Minimises loss(XW + b) + strength ‖W‖₁ for one strength after another, each from the last.
+
+    X is (rows, features); `start` and solutions are (features + 1, outputs), bias last.
+    """
+
+    def __init__(self, problem: Problem, start: Array | None = None) -> None:
+        self.problem = problem
+        self.coefficients = problem.zero_weights() if start is None else start.copy()
+        self.point = problem.loss.at(problem.scores(self.coefficients))
+        self.gradient = problem.gradient(self.point)
+        small = self.coefficients.size <= _LARGEST_MATRIX
+        self._recipes = [recipe for recipe in hessian.recipes(problem) if recipe.shape == "full" and small]
+        while len(self._recipes) > 1 and self._recipes[1].cost < 3 * problem.step_cost:
+            del self._recipes[0]
+        self._hessian: tuple[Point, Array, Array] | None = None
+
+    def solve(self, strength: float, tolerance: float = TOLERANCE) -> Solution:
+        for number in range(1, _MOST_STEPS):
+            objective = self.point.value + strength * np.abs(self.coefficients[:-1]).sum()
+            allowed = tolerance * objective
+            if number % 8 == 0 and len(self._recipes) > 1:  # slow progress: use more rows
+                self._recipes, self._hessian = self._recipes[1:], None
+            # Sweeps over columns are cheaper until they prove slow.
+            if self._recipes and self._recipes[0].cost < (20 + 10 * number) * self.problem.step_cost:
+                step, U = self._step_by_matrix(strength, allowed), None
+            else:
+                step, U = self._step_by_columns(strength, allowed)
+            new_norm = np.abs(self.coefficients[:-1] + step[:-1]).sum()
+            slope = np.vdot(self.gradient, step) + strength * new_norm - (objective - self.point.value)
+            if -slope <= allowed / 2:
+                # The last step is too small to matter to the loss, but it sets exact zeros.
+                return Solution(self.coefficients + step, "yes")
+            if not self._move(step, self.problem.scores(step) if U is None else U, strength, objective, slope):
+                break
+        return Solution(self.coefficients.copy(), "no")
+
+    def _step_by_matrix(self, strength: float, allowed: float) -> Array:
+        if self._hessian is None or hessian.has_moved(self.point, self._hessian[0]):
+            self._hessian = (self.point, *hessian.centred_hessian(self.problem, self.point, self._recipes[0].rows))
+        _, centre, H = self._hessian
+        return coordinates.step_by_matrix(
+            H, centre, self.gradient, self.coefficients, strength, self.problem.bias, 1e-6 * allowed
+        )
+
+    def _step_by_columns(self, strength: float, allowed: float) -> tuple[Array, Array]:
+        """Only weights that are non-zero, or among the keenest to become so, may move."""
+        in_use, pull = self.coefficients[:-1] != 0, np.abs(self.gradient[:-1])
+        waiting = pull[~in_use & (pull > strength)]
+        room = max(200, int(in_use.sum()))
+        bar = np.partition(waiting, -room)[-room] if len(waiting) > room else strength
+        active = in_use | (pull >= bar)
+        columns = np.flatnonzero(active.any(axis=1))
+        rows = np.append(columns, -1)
+        X = self.problem.X
+        A = self._by_column[:, columns] if matrix.is_sparse(X) else matrix.sparse(X[:, columns].T).T
+        step = np.zeros_like(self.coefficients)
+        step[rows] = coordinates.step_by_columns(
+            A, self.point, active[columns], self.coefficients[rows], strength, self.problem.bias, 1e-3 * allowed
+        )
+        return step, A @ step[columns] + step[-1]
+
+    def _move(self, step: Array, U: Array, strength: float, objective: float, slope: float) -> bool:
+        for length in 0.5 ** np.arange(40):
+            point = self.problem.loss.at(self.point.Z + length * U)
+            coefficients = self.coefficients + length * step
+            if point.value + strength * np.abs(coefficients[:-1]).sum() <= objective + 0.01 * length * slope:
+                outputs = coefficients.shape[1]
+                if outputs > 2:  # softmax ignores a shift of all classes; their median costs least
+                    middle = np.sort(coefficients[:-1], axis=1)[:, [(outputs - 1) // 2, outputs // 2]]
+                    coefficients[:-1] -= np.clip(0, middle[:, :1], middle[:, 1:])
+                self.point, self.coefficients = point, coefficients
+                self.gradient = self.problem.gradient(point)
+                return True
+        return False
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return self.problem.X.tocsc()

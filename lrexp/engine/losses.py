@@ -1,0 +1,117 @@
+"""Losses over raw scores Z = XW + b, of shape (rows, outputs)."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lrexp.matrix import Array
+
+
+@dataclass
+class Point:
+    """A loss and its derivatives by Z.
+
+    Row i's Hessian has `curvature[i]` on its diagonal. Under softmax it also has
+    -coupling[i, k] * coupling[i, l] off the diagonal.
+    """
+
+    Z: Array
+    value: float
+    gradient: Array
+    curvature: Array
+    coupling: Array | None = None
+
+    def second_derivative(self, U: Array) -> float:
+        """Along Z + tU."""
+        total = np.vdot(self.curvature * U, U)
+        if self.coupling is not None:
+            coupled = self.coupling * U
+            total += np.vdot(coupled, coupled) - np.square(coupled @ np.ones(U.shape[1])).sum()
+        return max(float(total), 0.0)
+
+
+@dataclass
+class Loss:
+    y: Array  # (rows,)
+    weights: Array  # (rows,)
+    outputs: int = 1
+
+    def at(self, Z: Array) -> Point:
+        raise NotImplementedError
+
+    def best_constant(self) -> Array:
+        """The bias that fits best when all feature weights are 0: (outputs,)."""
+        raise NotImplementedError
+
+    def on_rows(self, rows: Array, factor: float) -> Self:
+        return replace(self, y=self.y[rows], weights=self.weights[rows] * factor)
+
+
+@dataclass
+class Logistic(Loss):
+    """Σ weight · log(1 + exp(∓z)), for y in {0, 1}."""
+
+    def __post_init__(self) -> None:
+        self._away = 1.0 - 2.0 * self.y  # the direction in which z is wrong
+        self._signed_weights = self._away * self.weights
+
+    def at(self, Z: Array) -> Point:
+        wrongness = Z[:, 0] * self._away
+        excess = 0.0
+        if wrongness.max() > 500:  # exp would overflow, and the loss is linear out there
+            excess = self.weights @ np.maximum(wrongness - 500, 0)
+            np.minimum(wrongness, 500, out=wrongness)
+        odds = np.exp(wrongness, out=wrongness)
+        scratch = odds + 1
+        value = float(self.weights @ np.log(scratch) + excess)
+        if value < 1e-6 * self.weights.sum():  # only then is the slower log1p more exact
+            value = float(self.weights @ np.log1p(odds) + excess)
+        p_wrong = np.divide(odds, scratch, out=odds)
+        curvature = np.divide(p_wrong, scratch, out=scratch)
+        curvature *= self.weights
+        p_wrong *= self._signed_weights
+        return Point(Z, value, p_wrong[:, None], curvature[:, None])
+
+    def best_constant(self) -> Array:
+        negative, positive = np.log(np.bincount(self.y, self.weights, 2).clip(1e-300))
+        return np.array([np.clip(positive - negative, -30, 30)])
+
+
+@dataclass
+class Softmax(Loss):
+    """Σ weight · (log Σ_k exp(z_k) - z_y), for y in 0 .. outputs - 1."""
+
+    def __post_init__(self) -> None:
+        self._own = np.arange(len(self.y)) * self.outputs + self.y
+        self._root_weights = np.sqrt(self.weights)[:, None]
+
+    def at(self, Z: Array) -> Point:
+        shifted = Z - Z.max(axis=1, keepdims=True) if max(Z.max(), -Z.min()) > 300 else Z
+        P = np.exp(shifted, order="C")
+        totals = P @ np.ones(self.outputs)
+        value = float(self.weights @ (np.log(totals) - shifted.take(self._own)))
+        P /= totals[:, None]
+        gradient = P * self.weights[:, None]
+        curvature = gradient - gradient * P
+        gradient.reshape(-1)[self._own] -= self.weights
+        P *= self._root_weights
+        return Point(Z, value, gradient, curvature, P)
+
+    def best_constant(self) -> Array:
+        totals = np.bincount(self.y, self.weights, self.outputs)
+        logs = np.log(totals.clip(1e-12 * totals.max()))
+        return logs - logs.mean()
+
+
+@dataclass
+class Squared(Loss):
+    """½ Σ weight · (z - y)²."""
+
+    def at(self, Z: Array) -> Point:
+        residual = Z[:, 0] - self.y
+        gradient = self.weights * residual
+        return Point(Z, float(gradient @ residual) / 2, gradient[:, None], self.weights[:, None])
+
+    def best_constant(self) -> Array:
+        return np.array([np.average(self.y, weights=self.weights)])

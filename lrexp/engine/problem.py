@@ -1,0 +1,67 @@
+"""What every solver is given, and what it returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.engine.losses import Loss, Point
+from lrexp.matrix import Array, Matrix
+
+Status = Literal["yes", "no", "separable"]  # did it converge?
+TOLERANCE = 1e-6  # of the optimal objective, relative
+
+
+@dataclass
+class Solution:
+    coefficients: Array  # (features + 1, outputs); the last row is the bias
+    converged: Status
+
+
+@dataclass
+class Problem:
+    """A loss of XW + b. Coefficients are W with b as one more row, which stays 0 without `bias`."""
+
+    X: Matrix
+    loss: Loss
+    bias: bool
+
+    def zero_weights(self) -> Array:
+        coefficients = np.zeros((self.X.shape[1] + 1, self.loss.outputs))
+        if self.bias:
+            coefficients[-1] = self.loss.best_constant()
+        return coefficients
+
+    def scores(self, coefficients: Array) -> Array:
+        W = coefficients[:-1]
+        Z = self.X @ W if W.any() else np.zeros((self.X.shape[0], W.shape[1]))
+        Z += coefficients[-1]
+        return Z
+
+    def gradient(self, point: Point) -> Array:
+        gradient = np.zeros((self.X.shape[1] + 1, self.loss.outputs))
+        gradient[:-1] = self.column_products(point.gradient)
+        if self.bias:
+            gradient[-1] = self._ones @ point.gradient
+        return gradient
+
+    def column_products(self, R: Array) -> Array:
+        """Xᵀ R."""
+        return self._transposed @ R if matrix.is_sparse(self.X) else (R.T @ self.X).T
+
+    @cached_property
+    def step_cost(self) -> float:
+        """Rough nanoseconds for scores, loss and gradient. Solvers plan by it, never by the clock."""
+        rows, outputs = self.X.shape[0], self.loss.outputs
+        per_value = 2.0 + 0.6 * (outputs - 1) if matrix.is_sparse(self.X) else 0.7 + 0.15 * (outputs - 1)
+        return matrix.stored(self.X).size * per_value + 20 * (rows + self.X.shape[1]) * outputs + 100_000
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.X.T
+
+    @cached_property
+    def _ones(self) -> Array:
+        return np.ones(self.X.shape[0])

@@ -1,0 +1,1 @@
+"""From a config to result tables: grid, runner, metrics and paired tests."""

@@ -1,0 +1,1 @@
+"""Feature scores, searches and transforms."""

@@ -1,0 +1,177 @@
+"""One set of operations for dense and sparse matrices, so that no caller needs two versions.
+
+scipy is imported only where a sparse matrix is made: small dense runs start faster without it.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lrexp.compiled import Kernel
+
+Array: TypeAlias = np.ndarray
+Matrix: TypeAlias = Any  # a float64 ndarray or scipy csr_array, rows by features
+
+DENSE_FROM = 1 / 3  # share of non-zero cells
+LARGE = 1_000_000  # stored values from which a compiled loop beats scipy
+
+
+def is_sparse(X: Matrix) -> bool:
+    return not isinstance(X, np.ndarray)
+
+
+def stored(X: Matrix) -> Array:
+    return X.data if is_sparse(X) else X
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if is_sparse(X) else X
+
+
+def sparse(X: Matrix) -> Matrix:
+    from scipy.sparse import csr_array
+
+    return csr_array(X)
+
+
+def csr(values: Array, columns: Array, starts: Array, width: int) -> Matrix:
+    from scipy.sparse import csr_array
+
+    index = np.int32 if max(len(values), width) < 2**31 else np.int64
+    parts = (values, columns.astype(index, copy=False), starts.astype(index, copy=False))
+    return csr_array(parts, shape=(len(starts) - 1, width))
+
+
+def from_entries(values: Array, columns: Array, starts: Array, width: int, as_dense: bool) -> Matrix:
+    """The matrix whose row i has `values` in `columns` from starts[i] to starts[i + 1]."""
+    if not as_dense:
+        return csr(values, columns, starts, width)
+    rows = len(starts) - 1
+    if len(values) > LARGE:
+        return csr(values, columns, starts, width).toarray()
+    X = np.zeros((rows, width))
+    X[entry_rows(starts), columns] = values
+    return X
+
+
+def entry_rows(starts: Array) -> Array:
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def starts_of(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def with_values(X: Matrix, values: Array) -> Matrix:
+    """X with other stored values. A sparse result shares X's indices."""
+    return type(X)((values, X.indices, X.indptr), shape=X.shape) if is_sparse(X) else values
+
+
+def scale_rows(X: Matrix, factors: Array) -> Matrix:
+    return with_values(X, X.data * np.repeat(factors, np.diff(X.indptr))) if is_sparse(X) else X * factors[:, None]
+
+
+def scale_columns(X: Matrix, factors: Array) -> Matrix:
+    return with_values(X, X.data * factors[X.indices]) if is_sparse(X) else X * factors
+
+
+def column_sums(X: Matrix) -> Array:
+    return X.T @ np.ones(X.shape[0])
+
+
+def column_range(X: Matrix) -> tuple[Array, Array]:
+    return dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+
+
+def column_counts(X: Matrix) -> Array:
+    """How many rows are non-zero in each column."""
+    if is_sparse(X):
+        return column_sums(with_values(X, (X.data != 0).astype(float)))
+    return np.count_nonzero(X, axis=0)
+
+
+def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Array]:
+    """Each column's weighted mean and variance. A constant column has variance exactly 0."""
+    shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
+    mean = X.T @ shares
+    if is_sparse(X):
+        variance = with_values(X, X.data**2).T @ shares - mean**2
+        # That difference cancels where a mean dwarfs the spread; such columns are full anyway.
+        unsure = np.flatnonzero(variance < 1e-6 * mean**2)
+        if len(unsure):
+            variance[unsure] = column_moments(dense(X[:, unsure]), weights)[1]
+        return mean, variance
+    variance = np.zeros_like(mean)
+    for rows in row_blocks(X):
+        centred = X[rows] - mean
+        variance += shares[rows] @ np.square(centred, out=centred)
+    return mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
+
+
+def row_blocks(X: Matrix, cells: int = 200_000) -> list[slice]:
+    """Runs of rows small enough that dense temporaries stay in the cache."""
+    step = max(cells // max(X.shape[1], 1), 64)
+    return [slice(start, start + step) for start in range(0, X.shape[0], step)]
+
+
+def class_sums(X: Matrix, y: Array, classes: int, weights: Array | None = None) -> Array:
+    """Weighted column sums within each class: (features, classes)."""
+    weights = np.ones(len(y)) if weights is None else weights
+    if classes > 4:
+        return dense(csr(weights, y, np.arange(len(y) + 1), classes).T.tocsr() @ X).T
+    return np.column_stack([X.T @ (weights * (y == k)) for k in range(classes)])
+
+
+def _copy_columns(X: tuple[Array, Array, Array], places: Array, out: tuple[Array, Array, Array]) -> int:
+    values, columns, starts = X
+    new_values, new_columns, new_starts = out
+    size = np.uint64(0)
+    for row in range(len(starts) - 1):
+        # Unsigned positions spare the compiled loop its checks for negative indices.
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            place = places[np.uint64(columns[at])]
+            new_columns[size] = place
+            new_values[size] = values[at]
+            size += np.uint64(place >= 0)
+        new_starts[row + 1] = size
+    return int(size)
+
+
+_COPY_COLUMNS = Kernel(_copy_columns)
+
+
+def take_columns(X: Matrix, columns: Array) -> Matrix:
+    """X[:, columns], for distinct columns. X itself where that changes nothing."""
+    if len(columns) == X.shape[1] and (np.diff(columns) > 0).all():
+        return X
+    if not is_sparse(X):
+        return X.take(columns, axis=1)
+    if X.nnz < LARGE:
+        return X[:, columns]
+    places = np.full(X.shape[1], -1, X.indices.dtype)
+    places[columns] = np.arange(len(columns))
+    values, indices = np.empty(X.nnz + 1), np.empty(X.nnz + 1, X.indices.dtype)
+    starts = np.zeros_like(X.indptr)
+    size = _COPY_COLUMNS.compiled((X.data, X.indices, X.indptr), places, (values, indices, starts))
+    values.resize(size, refcheck=False)
+    indices.resize(size, refcheck=False)
+    return csr(values, indices, starts, len(columns))
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    return _joined(blocks, axis=1)
+
+
+def stacked(blocks: Sequence[Matrix]) -> Matrix:
+    return _joined(blocks, axis=0)
+
+
+def _joined(blocks: Sequence[Matrix], axis: int) -> Matrix:
+    if len(blocks) == 1:
+        return blocks[0]
+    if not any(map(is_sparse, blocks)):
+        return np.concatenate(blocks, axis=axis)
+    from scipy.sparse import hstack, vstack
+
+    return (vstack, hstack)[axis]([sparse(block) for block in blocks], format="csr")

@@ -1,0 +1,1 @@
+"""Linear models, the strategies around them, and decision rules."""

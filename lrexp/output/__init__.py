@@ -1,0 +1,1 @@
+"""Tables, the run folder, figures and the report page."""

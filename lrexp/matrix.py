@@ -72,8 +72,8 @@ def scale_rows(X: Matrix, factors: Array) -> Matrix:
     return with_values(X, X.data * np.repeat(factors, np.diff(X.indptr))) if is_sparse(X) else X * factors[:, None]
 
 
-def scale_columns(X: Matrix, factors: Array) -> Matrix:
-    return with_values(X, X.data * factors[X.indices]) if is_sparse(X) else X * factors
+def row_squares(X: Matrix) -> Array:
+    return with_values(X, X.data**2) @ np.ones(X.shape[1]) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
 
 
 def column_sums(X: Matrix) -> Array:
@@ -123,6 +123,19 @@ def class_sums(X: Matrix, y: Array, classes: int, weights: Array | None = None) 
     return np.column_stack([X.T @ (weights * (y == k)) for k in range(classes)])
 
 
+def occurring_columns(X: Matrix) -> Array:
+    """The columns that are not all zero."""
+    if is_sparse(X) and X.data.min(initial=0) >= 0:
+        return np.flatnonzero(column_sums(X))
+    if not is_sparse(X) and X[:1000].any(axis=0).all():
+        return np.arange(X.shape[1])
+    return np.flatnonzero(column_counts(X))
+
+
+def take_rows(X: Matrix, rows: Array) -> Matrix:
+    return X[rows] if is_sparse(X) else X.take(rows, axis=0)
+
+
 def _copy_columns(X: tuple[Array, Array, Array], places: Array, out: tuple[Array, Array, Array]) -> int:
     values, columns, starts = X
     new_values, new_columns, new_starts = out
@@ -143,12 +156,18 @@ _COPY_COLUMNS = Kernel(_copy_columns)
 
 def take_columns(X: Matrix, columns: Array) -> Matrix:
     """X[:, columns], for distinct columns. X itself where that changes nothing."""
-    if len(columns) == X.shape[1] and (np.diff(columns) > 0).all():
+    ascending = (np.diff(columns) > 0).all()
+    if ascending and len(columns) == X.shape[1]:
         return X
     if not is_sparse(X):
         return X.take(columns, axis=1)
-    if X.nnz < LARGE:
-        return X[:, columns]
+    taken = X[:, columns] if X.nnz < LARGE else _take_many(X, columns)
+    if not ascending:  # now, or scipy may sort later, in place, indices that other matrices share
+        taken.sort_indices()
+    return taken
+
+
+def _take_many(X: Matrix, columns: Array) -> Matrix:
     places = np.full(X.shape[1], -1, X.indices.dtype)
     places[columns] = np.arange(len(columns))
     values, indices = np.empty(X.nnz + 1), np.empty(X.nnz + 1, X.indices.dtype)

@@ -11,10 +11,11 @@ import numpy as np
 
 def save(file: BinaryIO, record: Any, format_version: int) -> None:
     arrays: dict[str, Any] = {}
+    names: dict[int, str] = {}  # an array used twice is stored once
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            name = f"array_{len(arrays)}"
+            name = names.setdefault(id(value), f"array_{len(names)}")
             arrays[name] = value
             return {"array": name}
         if dataclasses.is_dataclass(value):

@@ -1,19 +1,20 @@
 """CSV, TSV and Parquet files as blocks of cells that know their line."""
 
 import csv
+import io
 import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from lrexp import limits
-from lrexp.data.layout import MISSING, Layout, find_layout, read_rows
+from lrexp.data.layout import Layout, find_layout, read_rows
 from lrexp.data.source import Source
 from lrexp.errors import InputError
 
@@ -29,6 +30,22 @@ class Cells:
     @property
     def has_header(self) -> bool:
         return self.layout is None or self.layout.has_header
+
+    def written(self, columns: set[str]) -> Iterator[bytes]:
+        """These columns in the table's own format, as UTF-8."""
+        table = self.table.select([name for name in self.table.column_names if name in columns])
+        if self.layout is None:
+            from pyarrow.parquet import write_table
+
+            write_table(table, file := io.BytesIO())
+            yield file.getvalue()
+            return
+        batches = (zip(*batch.to_pydict().values()) for batch in table.to_batches(50_000))
+        for rows in chain([[table.column_names]] * self.has_header, batches):
+            if self.layout.separator == " ":  # where an empty cell would vanish
+                rows = ([cell or "NA" for cell in row] for row in rows)
+            csv.writer(text := io.StringIO(), delimiter=self.layout.separator, lineterminator="\n").writerows(rows)
+            yield text.getvalue().encode()
 
 
 def read_cells(source: Source, header: bool | None, known_names: list[str] | None = None) -> Iterator[Cells]:
@@ -53,7 +70,7 @@ def read_all_cells(source: Source, header: bool | None) -> Cells:
 
 
 def _parquet_blocks(source: Source) -> Iterator[Cells]:
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     def locate(first: int, row: int) -> str:
         return f"{source.name}: row {first + row + 1}"
@@ -62,7 +79,7 @@ def _parquet_blocks(source: Source) -> Iterator[Cells]:
         copy.writelines(source.chunks)
         first = 0
         try:
-            for batch in pyarrow.parquet.ParquetFile(copy).iter_batches():
+            for batch in ParquetFile(copy).iter_batches():
                 # pandas stores its row index under such names.
                 columns = [name for name in batch.schema.names if not name.startswith("__index_level_")]
                 yield Cells(pa.Table.from_batches([batch]).select(columns), partial(locate, first))
@@ -95,7 +112,7 @@ def _parse(name: str, first_line: int, text: bytes, layout: Layout) -> Cells:
     elif b' "' in text or b'" ' in text:
         text = _PADDED_QUOTES.sub(rb"\1", text)
     # Rows of nothing but separators become blank lines, which keeps the numbering.
-    text = re.sub(rb'\n(?:[ \t' + re.escape(separator) + rb']|"")++(?=\n)', b"\n", b"\n" + text)
+    text = re.sub(rb"\n(?:[ \t" + re.escape(separator) + rb']|"")++(?=\n)', b"\n", b"\n" + text)
     rows = partial(_numbered_rows, name, first_line - 1, text, layout)
     keys = [str(j) for j in range(len(layout.names))]
     try:
@@ -109,7 +126,7 @@ def _parse(name: str, first_line: int, text: bytes, layout: Layout) -> Cells:
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(keys, pa.string()),
-                null_values=MISSING,
+                null_values=[""],
                 strings_can_be_null=True,
                 check_utf8=False,
             ),

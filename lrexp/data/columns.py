@@ -16,7 +16,7 @@ _PLAIN_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 # What a person would read as a number, though float() would not: 1,234.5  $3  (4)  12%
 _WRITTEN_NUMBER = r"^[-+−－(]?[$€£¥]?\s?[-−]?[.,]?\p{Nd}[\p{Nd}.,．'\s\p{Zs}]*([eE][-+]?\d+)?\s?[-)%€]?$"
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s?[\p{L}°/%]{1,5}$"
-_FEW_LEVELS = 12
+FEW_LEVELS = 12
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Column:
         """The share of filled cells that a person would read as numbers."""
         counted = pc.value_counts(self._cleaned().drop_null())
         texts, counts = counted.field("values"), counted.field("counts").to_numpy()
-        pattern = _WRITTEN_NUMBER + (f"|{_WITH_UNIT}" if len(texts) > _FEW_LEVELS else "")
+        pattern = _WRITTEN_NUMBER + (f"|{_WITH_UNIT}" if len(texts) > FEW_LEVELS else "")
         numeric = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
         return counts[numeric].sum() / max(counts.sum(), 1)
 

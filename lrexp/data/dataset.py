@@ -17,7 +17,7 @@ from lrexp.errors import InputError, listed, quoted
 from lrexp.matrix import Array, Matrix
 
 Schema = IdSchema | TableSchema
-_LARGEST_VALUE = 1e100  # sums of squares must stay finite
+LARGEST_VALUE = 1e100  # sums of squares must stay finite
 
 
 @dataclass
@@ -37,8 +37,12 @@ class Dataset:
         return self.schema.names
 
 
+def format_of(source: Source, spec: DataSpec) -> str:
+    return "table" if source.is_parquet else spec.format or recognise(source)
+
+
 def read_training(source: Source, spec: DataSpec, jobs: int) -> tuple[Schema, Rows]:
-    format = "table" if source.is_parquet else spec.format or recognise(source)
+    format = format_of(source, spec)
     if format == "table":
         from lrexp.data.cells import read_all_cells
 
@@ -64,10 +68,13 @@ def read_like(schema: Schema, source: Source, jobs: int) -> Rows:
     return Rows(matrix.stacked([rows.X for rows in blocks]), np.concatenate([rows.labels for rows in blocks]))
 
 
-def load(spec: DataSpec, real_target: bool, jobs: int = 1, source: Source | None = None) -> Dataset:
-    """Read the files of `spec`. `source` stands in for the training file if that is already open."""
-    source = source or Source(spec.train, spec.encoding)
-    schema, rows = read_training(source, spec, jobs)
+def load(spec: DataSpec, real_target: bool, jobs: int = 1) -> Dataset:
+    source = Source(spec.train, spec.encoding)
+    return build(source, spec, *read_training(source, spec, jobs), real_target, jobs)
+
+
+def build(source: Source, spec: DataSpec, schema: Schema, rows: Rows, real_target: bool, jobs: int) -> Dataset:
+    """From the training file's rows; reads the test file."""
     assert rows.labels is not None
     classes = [] if real_target else labels.find_classes(rows.labels, spec.positive, source.name)
     dataset = Dataset(source.name, schema, classes, rows.X, _targets(rows, classes, source.name), {})
@@ -83,8 +90,8 @@ def load(spec: DataSpec, real_target: bool, jobs: int = 1, source: Source | None
 def _targets(rows: Rows, classes: list[str], name: str) -> Array:
     assert rows.labels is not None
     values = matrix.stored(rows.X)
-    if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) > _LARGEST_VALUE:
-        raise InputError(f"{name}: a value is larger in size than the limit of {_LARGEST_VALUE:g}; rescale it")
+    if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) > LARGEST_VALUE:
+        raise InputError(f"{name}: a value is larger in size than the limit of {LARGEST_VALUE:g}; rescale it")
     if not classes:
         if rows.labels.dtype.kind != "f":
             raise InputError(

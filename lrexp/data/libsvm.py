@@ -64,6 +64,10 @@ class IdSchema:
     def names(self) -> list[str]:
         return self.given_names or list(map(str, self.ids.tolist()))
 
+    @property
+    def feature_count(self) -> int:
+        return len(self.ids)
+
     def read(self, source: Source, need_labels: bool, jobs: int) -> Iterator[Rows]:
         """Another file in these columns, block by block. Ids that are not among them are ignored."""
         has_labels = need_labels or not any(b":" in row.split()[0] for row in first_rows(source, 1))

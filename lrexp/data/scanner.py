@@ -28,12 +28,12 @@ def powers_of_ten() -> Array:
     for k in range(-_POWER_RANGE, _POWER_RANGE + 1):
         top, bottom = 10 ** max(k, 0), 10 ** max(-k, 0)
         near_top, near_bottom = (top / bottom).as_integer_ratio()
-        table[k + _POWER_RANGE] = top / bottom, (top * near_bottom - near_top * bottom) / (bottom * near_bottom)
+        table[k + _POWER_RANGE] = (top / bottom, (top * near_bottom - near_top * bottom) / (bottom * near_bottom))
     return table
 
 
 def _ends_token(byte: int) -> bool:
-    return byte == SPACE or byte == NEWLINE or byte == TAB or byte == HASH  # noqa: SIM109
+    return byte == SPACE or byte == NEWLINE or byte == TAB or byte == HASH
 
 
 def _token_end(text: bytes, at: int) -> int:
@@ -112,7 +112,7 @@ def _scan(
     in_row = False
     while at < len(text):
         byte, token = text[at], at
-        if byte == SPACE or byte == TAB or byte == NEWLINE:  # noqa: SIM109
+        if byte == SPACE or byte == TAB or byte == NEWLINE:
             in_row = in_row and byte != NEWLINE
             at += 1
             continue

@@ -11,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -26,8 +26,10 @@ _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"
 class Source:
     """Reads its input exactly once, so that a pipe serves as well as a file."""
 
-    def __init__(self, path: str, encoding: str = "utf-8") -> None:
-        self.name = "<stdin>" if path == "-" else path
+    def __init__(self, path: str | IO[bytes], encoding: str = "utf-8", copy: IO[bytes] | None = None) -> None:
+        """`copy` receives the decompressed content as it is read."""
+        self.name = "<stdin>" if path == "-" else str(path)
+        self._copy = copy
         self._encoding = encoding
         self._digest = hashlib.sha256()
         chunks = self._read(path)
@@ -54,10 +56,11 @@ class Source:
             "set data.encoding to the file's encoding, such as cp1252, gbk or utf-16"
         )
 
-    def _read(self, path: str) -> Iterator[bytes]:
+    def _read(self, path: str | IO[bytes]) -> Iterator[bytes]:
         try:
             with ExitStack() as files:
-                stream: Any = sys.stdin.buffer if path == "-" else files.enter_context(open(path, "rb"))
+                stream: Any = sys.stdin.buffer if path == "-" else path
+                stream = files.enter_context(open(stream, "rb")) if isinstance(stream, str) else stream
                 stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
                 start = stream.peek(8)
                 for magic, decompress in _DECOMPRESSORS.items():
@@ -65,6 +68,8 @@ class Source:
                         stream = files.enter_context(decompress(stream))
                 while chunk := stream.read(BLOCK_BYTES):
                     self._digest.update(chunk)
+                    if self._copy:
+                        self._copy.write(chunk)
                     yield chunk
         except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"

@@ -45,6 +45,11 @@ class TableSchema:
         return [feature for field in self.fields for feature in field.features]
 
     @property
+    def feature_count(self) -> int:
+        """Without the markers of missing cells, which imputation removes."""
+        return sum(1 if field.categories is None else len(field.categories) for field in self.fields)
+
+    @property
     def spans(self) -> Array:
         """Field i has the features from spans[i] to spans[i + 1]."""
         return matrix.starts_of(np.array([len(field.features) for field in self.fields]))

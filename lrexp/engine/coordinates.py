@@ -76,9 +76,8 @@ def step_by_matrix(
     H: Array, centre: Array, gradient: Array, coefficients: Array, strength: float, bias: bool, enough: float
 ) -> Array:
     """H and `centre` are from `hessian.centred_hessian`."""
-    strengths = np.full(coefficients.shape, strength)
-    strengths[-1] = 0 if bias else 1e300
-    strengths, start = strengths.T.ravel(), coefficients.T.flatten()
+    strengths = np.tile(np.append(np.full(len(centre), strength), 0 if bias else 1e300), coefficients.shape[1])
+    start = coefficients.T.flatten()
     slopes, values = hessian.centred(gradient, centre).T.flatten(), start.copy()
     for _ in range(_MOST_SWEEPS // 30):
         if _SWEEP_MATRIX.compiled(H, slopes, values, strengths, 30, enough):

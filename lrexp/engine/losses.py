@@ -115,3 +115,10 @@ class Squared(Loss):
 
     def best_constant(self) -> Array:
         return np.array([np.average(self.y, weights=self.weights)])
+
+
+def for_classes(y: Array, weights: Array, classes: int) -> Loss:
+    """The natural loss for so many classes; none means a real target."""
+    if classes > 2:
+        return Softmax(y, weights, classes)
+    return Logistic(y, weights) if classes else Squared(y, weights)

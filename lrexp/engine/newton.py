@@ -9,7 +9,7 @@ from lrexp import matrix
 from lrexp.engine import hessian
 from lrexp.engine.hessian import Preconditioner, Recipe
 from lrexp.engine.losses import Point, Squared
-from lrexp.engine.problem import TOLERANCE, Problem, Solution, Status
+from lrexp.engine.problem import TOLERANCE, Problem, Solution
 from lrexp.matrix import Array
 
 _MOST_STEPS = 5_000
@@ -195,11 +195,11 @@ class _Descent:
         self.coefficients += length * direction
         return length * direction
 
-    def _finish(self, direction: Array, no_loss: bool, status: Status = "yes") -> Solution:
-        if not self.ridge and not isinstance(self.problem.loss, Squared):
-            # Near a true optimum steps vanish. On a separation they keep moving scores by about 1.
-            if no_loss or np.abs(self.problem.scores(direction)).max() > 0.2:
-                return Solution(self.coefficients, "separable")
+    def _finish(self, direction: Array, no_loss: bool, status: str = "yes") -> Solution:
+        may_separate = not self.ridge and not isinstance(self.problem.loss, Squared)
+        # Near a true optimum steps vanish. On a separation they keep moving scores by about 1.
+        if may_separate and (no_loss or np.abs(self.problem.scores(direction)).max() > 0.2):
+            return Solution(self.coefficients, "separable")
         if self._is_exact() and status == "yes":  # a last exact step doubles the digits for nothing
             self.coefficients += direction
         return Solution(self.coefficients, status)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -10,14 +9,13 @@ from lrexp import matrix
 from lrexp.engine.losses import Loss, Point
 from lrexp.matrix import Array, Matrix
 
-Status = Literal["yes", "no", "separable"]  # did it converge?
 TOLERANCE = 1e-6  # of the optimal objective, relative
 
 
 @dataclass
 class Solution:
     coefficients: Array  # (features + 1, outputs); the last row is the bias
-    converged: Status
+    converged: str  # yes, no, or separable where there is no optimum
 
 
 @dataclass

@@ -1,0 +1,3 @@
+from lrexp.cli.main import main
+
+main()

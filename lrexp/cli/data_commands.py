@@ -1,0 +1,90 @@
+"""`init`, `select` and `predict`, which take a data file. Heavy imports wait inside the commands."""
+
+import json
+from pathlib import Path
+
+import click
+
+from lrexp.cli import options
+from lrexp.errors import InputError
+
+_label = click.option("--label", metavar="COLUMN", help="A table's column to predict.  [default: the last]")
+
+
+def _settings(overrides: tuple[str, ...], **by_key: str | None) -> list[str]:
+    """Options as --set texts. Quoting keeps YAML from reading anything into a column's name."""
+    given = {key.replace("_", "."): value for key, value in by_key.items() if value is not None}
+    return [*overrides, *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in given.items())]
+
+
+@click.command()
+@click.argument("data")
+@_label
+@options.overrides
+def init(data: str, label: str | None, overrides: tuple[str, ...]) -> None:
+    """Draft a commented config for a data file.
+
+    Save what it prints, and run that: lrexp init data.csv > study.yaml
+    """
+    from lrexp.experiment.draft import drafted
+    from lrexp.experiment.plan import make_plan
+    from lrexp.output.drafting import as_yaml
+    from lrexp.threads import available_cores
+
+    config, draft = drafted(data, _settings(overrides, data_label=label), available_cores())
+    make_plan(config, [draft.dataset])  # a config that would be refused is refused now
+    options.emit([as_yaml(config, draft)])
+
+
+@click.command()
+@click.argument("score")
+@click.argument("data", default="-")
+@click.option("--keep", required=True, metavar="N", help="How many features, or a share such as 10%.")
+@_label
+@options.overrides
+@options.jobs
+def select(score: str, data: str, keep: str, label: str | None, overrides: tuple[str, ...], jobs: int | None) -> None:
+    """Keep a data file's best features.
+
+    Prints DATA (by default standard input) in its own format, with ids unchanged. SCORE is a
+    selector such as chi2, weight-threshold or l1. A table keeps N whole columns and its label.
+    """
+    from lrexp.experiment import filters, values
+    from lrexp.experiment.nodes import Node
+    from lrexp.experiment.schema import SELECTORS
+    from lrexp.threads import available_cores
+
+    values.choice(*SELECTORS)(Node(score, "lrexp select"), "score")
+    values.keep(Node(keep, "--keep"), "keep")
+    settings = _settings(overrides, data_label=label, selector=score, keep=keep)
+    options.emit(filters.select(data, settings, jobs or available_cores()))
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("data", default="-")
+@options.output_format("csv")
+@click.option("--set", "overrides", multiple=True, metavar="data.encoding=NAME", help="The encoding, if not UTF-8.")
+@options.jobs
+def predict(model: Path, data: str, format: str, overrides: tuple[str, ...], jobs: int | None) -> None:
+    """Apply a saved model to new rows.
+
+    MODEL is a run's model.npz, or its folder. Prints a prediction and each class's probability for
+    every row of DATA (by default standard input). Where rows have labels, the accuracy goes to
+    standard error.
+    """
+    from lrexp.data.source import Source
+    from lrexp.experiment import config, filters
+    from lrexp.experiment.pipeline import Pipeline
+    from lrexp.output import formats
+    from lrexp.threads import available_cores
+
+    if any(not setting.startswith("data.encoding=") for setting in overrides):
+        raise InputError("--set: predict takes only data.encoding; the model holds all other settings")
+    encoding = config.load({"data": "-"}, overrides).axis("data")[0].encoding
+    pipeline = Pipeline.load(model / "model.npz" if model.is_dir() else model)
+    scorecard = filters.Scorecard(pipeline.classes)
+    predictions = filters.predict(pipeline, Source(data, encoding), scorecard, jobs or available_cores())
+    options.emit(formats.stream(predictions, format))
+    if scorecard.rows:
+        click.echo(scorecard, err=True)

@@ -1,0 +1,117 @@
+"""`run`, `compare` and `report`. Heavy imports wait inside the commands, so that --help is instant."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lrexp.cli import options
+from lrexp.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from lrexp.experiment.plan import Plan
+    from lrexp.experiment.result import Result
+    from lrexp.experiment.table import Table
+
+
+def _running(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--dry-run", is_flag=True, help="Check the config and data, and list the arms without fitting."),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster."),
+        options.jobs,
+        options.results,
+        options.output_format("table"),
+        options.overrides,
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("configs", nargs=-1, required=True, metavar="CONFIG...")
+@_running
+def run(configs: tuple[str, ...], overrides: tuple[str, ...], format: str, dry_run: bool, **where: Any) -> None:
+    """Run every arm of a config.
+
+    Prints the accuracy table and the finding, and writes RESULTS/<name>/.
+    """
+    from lrexp import api
+    from lrexp.experiment import config, grid
+    from lrexp.experiment.table import Table
+    from lrexp.output import formats, terminal
+
+    loaded = [config.load(path, overrides) for path in configs]
+    files: dict[str, Any] = {}
+    for each in loaded:
+        grid.check(each)
+        if files.setdefault(each.name, each.file) != each.file:
+            raise InputError(f"{each.file}: {files[each.name]} has the same name, {each.name}; set another `name`")
+    tables = []
+    for index, each in enumerate(loaded):
+        plan = api.plan_run(each, where["jobs"])
+        result = None if dry_run else api.execute(plan, **where)
+        table = result.accuracy if result else _arms(plan)
+        if format == "table":
+            options.emit(["\n" * bool(index), terminal.run_view(result) if result else formats.render(table, format)])
+        tables.append(Table(({"name": [each.name] * len(table)} if len(loaded) > 1 else {}) | table.columns))
+        _say_where(result)
+    if format != "table":
+        options.emit(formats.stream([Table.stacked(tables)], format))
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.argument("source", required=False)
+@click.option(
+    "--top", type=click.IntRange(0), default=10, metavar="N", show_default=True, help="Features to show; 0 is all."
+)
+@_running
+def compare(
+    a: str, b: str, source: str | None, top: int, overrides: tuple[str, ...], format: str, dry_run: bool, **where: Any
+) -> None:
+    """Rank features by two scores, and select by each.
+
+    \b
+    A and B are any two of: chi2, chi2-pearson, chi2-mass, chi2-counts, weights,
+    weight-threshold, centered-weight, scaled-weight, mutual-information, f-test,
+    random, l1, rfe, forward, backward.
+
+    SOURCE is a config or a data file. Without it, the config of the latest run serves, or else
+    configs/lrone.yaml. Writes RESULTS/<name>.A-vs-B/.
+    """
+    from lrexp import api
+    from lrexp.output import formats, terminal
+
+    plan = api.plan_comparison(a, b, source, overrides, where["results"], where["jobs"])
+    if dry_run:
+        return options.emit(formats.stream([_arms(plan)], format))
+    result = api.execute(plan, **where)
+    options.emit([terminal.compare_view(result, top)] if format == "table" else formats.stream([result.ranks], format))
+    _say_where(result)
+
+
+@click.command()
+@click.argument("folder", required=False)
+@options.results
+def report(folder: str | None, results: str) -> None:
+    """Write a run's report.html and its figures.
+
+    FOLDER is a run's folder; by default the latest. Prints the page's path.
+    """
+    from lrexp import api
+
+    options.emit([f"{api.report(folder, results=results)}\n"])
+
+
+def _arms(plan: "Plan") -> "Table":
+    from lrexp.experiment.table import Table
+
+    fits = sum(len(plan.outer_splits(entry.shown.data)) for entry in plan.entries)
+    click.echo(f"{plan.config.name}: {counted(len(plan.entries), 'arm')}, {counted(fits, 'evaluation')}", err=True)
+    return Table.from_rows([plan.cells(entry.shown) for entry in plan.entries])
+
+
+def _say_where(result: "Result | None") -> None:
+    if result:
+        click.echo(f"wrote {result.folder}", err=True)

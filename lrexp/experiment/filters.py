@@ -1,0 +1,109 @@
+"""The work behind `select` and `predict`: data in, data out."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lrexp.data import labels, libsvm
+from lrexp.data.libsvm import IdSchema
+from lrexp.data.rows import DataSpec
+from lrexp.data.source import Source
+from lrexp.errors import InputError, listed, note, quoted
+from lrexp.experiment.config import Overrides
+from lrexp.experiment.draft import drafted
+from lrexp.experiment.folds import ALL_ROWS, Folds
+from lrexp.experiment.grid import Arm, check, expand
+from lrexp.experiment.pipeline import Pipeline
+from lrexp.experiment.table import Table
+from lrexp.experiment.workbench import Protocol, Workbench
+from lrexp.matrix import Array
+
+
+def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:
+    """The data with only its best features. A table keeps whole columns, each ranked by its best feature."""
+    with tempfile.TemporaryFile() as copy:  # a pipe cannot be read again
+
+        def opened(spec: DataSpec) -> Source:
+            return Source(spec.train, spec.encoding, copy)
+
+        config, draft = drafted(path, overrides, jobs, opened)
+        dataset, schema = draft.dataset, draft.dataset.schema
+        if "transform" in draft.settings or draft.cells:
+            note(draft.in_words(config))
+        check(config)
+        entries = expand(config, [len(dataset.classes)])
+        if len(entries) > 1:
+            raise InputError("--set: select makes one selection; give single values, not lists")
+        arm = entries[0].shown
+        protocol = Protocol(Folds(0, 0, config.option("seed")), config.metric, config.option("sgd"), None)
+        arms = [arm if isinstance(schema, IdSchema) else replace(arm, keep="100%")]
+        with threadpool_limits(1, "blas"):
+            bench = Workbench(dataset, np.arange(len(dataset.y)), ALL_ROWS, protocol, arms)
+            if any(step.expands for step in bench.preparation.steps):
+                raise InputError("--set transform: select keeps the file's own features; use no bins or products")
+            if isinstance(schema, IdSchema):
+                ids = schema.ids[bench.occurring[bench.kept(arm)]]
+            else:
+                owners = np.searchsorted(schema.spans, bench.occurring[bench.order(arm)], side="right") - 1
+        if isinstance(schema, IdSchema):
+            copy.seek(0)
+            yield from libsvm.keeping(Source(copy, draft.spec.encoding), schema.format, ids, jobs)
+        else:
+            assert draft.cells is not None
+            yield from draft.cells.written(_best_columns(arm, [schema.fields[i].name for i in owners]) | {schema.label})
+
+
+def _best_columns(arm: Arm, best_first: list[str]) -> set[str]:
+    columns = list(dict.fromkeys(best_first))
+    return set(columns[: arm.count_to_keep(len(columns))])
+
+
+@dataclass
+class Scorecard:
+    """How the predictions so far compare with the labels, where the data has them."""
+
+    classes: list[str]
+    rows: int = 0
+    correct: int = 0
+    squared_error: float = 0.0
+    unseen: frozenset[str] = frozenset()
+
+    def add(self, truth: Array, predicted: Array) -> None:
+        if self.classes:
+            y = labels.encode(truth, self.classes)
+            self.correct += int((y == predicted).sum())
+            if len(self.unseen) < 10:
+                self.unseen |= set(map(labels.spelled, np.unique(truth[y < 0])[:10].tolist()))
+        elif truth.dtype.kind == "f":
+            self.squared_error += float(np.square(truth - predicted).sum())
+        else:
+            return
+        self.rows += len(truth)
+
+    def __str__(self) -> str:
+        if not self.classes:
+            return f"rmse {(self.squared_error / self.rows) ** 0.5:.6g} on {self.rows:,} rows"
+        unseen = f"; training never saw the labels {listed(map(quoted, sorted(self.unseen)))}" if self.unseen else ""
+        return f"accuracy {self.correct / self.rows:.4f} ({self.correct} of {self.rows}){unseen}"
+
+
+def predict(pipeline: Pipeline, source: Source, scorecard: Scorecard, jobs: int) -> Iterator[Table]:
+    """A table for each block of rows, so that memory does not grow with the input."""
+    names, rows_seen = np.array(pipeline.classes, object), 0
+    for rows in pipeline.schema.read(source, False, jobs):
+        if not rows.X.shape[0]:
+            continue
+        rows_seen += rows.X.shape[0]
+        predicted, P = pipeline.predict(rows.X)
+        if rows.labels is not None:
+            scorecard.add(rows.labels, predicted)
+        if P is None:
+            yield Table({"prediction": predicted})
+        else:
+            by_class = {f"p({label})": column for label, column in zip(pipeline.classes, P.T)}
+            yield Table({"prediction": names[predicted].tolist()} | by_class)
+    if not rows_seen:
+        raise InputError(f"{source.name}:1: there are no rows to predict; check the path")

@@ -1,0 +1,71 @@
+"""A result table."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+class Table:
+    """Named columns of equal length.
+
+    `table["accuracy"]` is a column, `table[0]` a row, and iterating gives rows, each as a dict in
+    which an empty cell is None. `pandas.DataFrame(table.columns)` converts it.
+    """
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self.columns = dict(columns)  # lists, or float arrays in which NaN is an empty cell
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Any]], names: Iterable[str] = ()) -> "Table":
+        """`names` come first, and stand even if there are no rows."""
+        order = dict.fromkeys([*names, *(name for row in rows for name in row)])
+        return cls({name: [_cell(row.get(name)) for row in rows] for name in order})
+
+    @classmethod
+    def stacked(cls, tables: Sequence["Table"], names: Iterable[str] = ()) -> "Table":
+        columns: dict[str, Any] = {}
+        for name in dict.fromkeys([*names, *(name for table in tables for name in table.columns)]):
+            parts = [table.columns.get(name) for table in tables]
+            if any(isinstance(part, np.ndarray) for part in parts):
+                filled = [np.full(len(t), math.nan) if part is None else part for t, part in zip(tables, parts)]
+                columns[name] = np.concatenate(filled)
+            else:
+                columns[name] = [cell for t, part in zip(tables, parts) for cell in part or [None] * len(t)]
+        return cls(columns)
+
+    def where(self, cells: Mapping[str, Any]) -> "Table":
+        """The rows that have all these cells."""
+        matches = np.ones(len(self), bool)
+        for name, value in cells.items():
+            matches &= np.array(self.columns[name], object) == value
+        return self.take(np.flatnonzero(matches))
+
+    def take(self, rows: Iterable[int]) -> "Table":
+        index = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.int64)
+        return Table(
+            {
+                name: column[index] if isinstance(column, np.ndarray) else [column[row] for row in index.tolist()]
+                for name, column in self.columns.items()
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def __getitem__(self, key: str | int) -> Any:
+        if isinstance(key, str):
+            return self.columns[key]
+        return {name: _cell(column[key]) for name, column in self.columns.items()}
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
+
+
+def _cell(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if value != value else value

@@ -1,0 +1,179 @@
+"""Fits arms on one split's training rows, doing shared work once.
+
+Held-out rows are never given to this class, so nothing here can learn from them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.data.dataset import Dataset
+from lrexp.engine.sgd import Schedule
+from lrexp.errors import InputError
+from lrexp.experiment.folds import Folds, Split
+from lrexp.experiment.grid import Arm
+from lrexp.experiment.pipeline import Predictor
+from lrexp.features.ranking import best_first
+from lrexp.features.scores import DATA_SCORES, WEIGHT_SCORES
+from lrexp.features.searches import SEARCHES, Search
+from lrexp.features.training import Training, combined
+from lrexp.features.transforms import Preparation
+from lrexp.matrix import Array, Matrix
+from lrexp.models import fitting
+from lrexp.models.decision import Costs, cost_matrix, decision_matrix
+from lrexp.models.imbalance import row_weights
+from lrexp.models.model import Model
+from lrexp.models.settings import Settings
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What all arms of a data set share."""
+
+    folds: Folds
+    metric: str
+    sgd: Schedule
+    costs: Costs | None
+
+
+@dataclass
+class _Fit:
+    kept: Array
+    model: Model
+
+
+class Workbench:
+    """Columns are numbered among the features that occur in the training rows, except in a Predictor."""
+
+    def __init__(self, dataset: Dataset, rows: Array, split: Split, protocol: Protocol, arms: Sequence[Arm]) -> None:
+        self._protocol, self._arms = protocol, arms
+        X = dataset.X if len(rows) == len(dataset.y) else matrix.take_rows(dataset.X, rows)
+        self.preparation, X = Preparation.fit(arms[0].transform, dataset.schema, X)
+        self.width = X.shape[1]
+        self.occurring = matrix.occurring_columns(X)
+        if not len(self.occurring):
+            raise InputError(f"{dataset.name}: every feature is 0 in some split's training rows; check the data")
+        groups = None if dataset.groups is None else dataset.groups[rows]
+        seed = (protocol.folds.seed, *split.key)
+        self.training = Training(matrix.take_columns(X, self.occurring), dataset.y[rows], dataset.classes, groups, seed)
+        self.costs = (
+            None if protocol.costs is None or not dataset.classes else cost_matrix(protocol.costs, dataset.classes)
+        )
+        self._full: dict[Settings, Model] = {}
+        self._data_scores: dict[str, Array] = {}
+        self._orders: dict[Any, Array] = {}
+        self._latest: dict[Any, _Fit] = {}  # by ranking and settings
+        self._corrections: dict[Any, Array] = {}
+        self._sliced: tuple[Array, Matrix] | None = None
+
+    def full_model(self, arm: Arm) -> Model:
+        settings = self._settings(arm)
+        if settings not in self._full:
+            along = [model for other, model in self._full.items() if _any_strength(other) == _any_strength(settings)]
+            self._full[settings] = self._fit(settings, self.training.X, along[-1].coefficients if along else None)
+        return self._full[settings]
+
+    def adopt(self, arm: Arm, full_model: Model) -> None:
+        """Use a model that was already fitted on these rows."""
+        self._full[self._settings(arm)] = full_model
+
+    def scores(self, name: str, arm: Arm) -> Array:
+        """(features, classes), or one column."""
+        if name in WEIGHT_SCORES:
+            return WEIGHT_SCORES[name](self.training, self.full_model(arm).class_coefficients[:-1])
+        if name not in self._data_scores:
+            self._data_scores[name] = DATA_SCORES[name](self.training)
+        return self._data_scores[name]
+
+    def order(self, arm: Arm) -> Array:
+        """All columns, the best first."""
+        key = arm.ranking()
+        if key not in self._orders:
+            if arm.score in SEARCHES:
+                self._orders[key] = SEARCHES[arm.score](self._search(arm))
+            else:
+                self._orders[key] = best_first(self._overall(arm))
+        return self._orders[key]
+
+    def kept(self, arm: Arm) -> Array:
+        if arm.selector == "none":
+            return np.arange(len(self.occurring))
+        if arm.threshold is not None:
+            return np.flatnonzero(self._overall(arm) >= arm.threshold)
+        return np.sort(self.order(arm)[: arm.count_to_keep(len(self.occurring))])
+
+    def predictor(self, arm: Arm, kept: Array) -> Predictor:
+        if len(kept) == len(self.occurring) or not arm.refit:
+            model = self.full_model(arm)
+            if len(kept) < len(self.occurring):
+                model = replace(model, coefficients=model.coefficients[np.append(kept, -1)])
+        else:
+            model = self._refitted(arm, kept)
+        shares = self.training.class_sizes / len(self.training.y) if arm.decision else np.empty(0)
+        return Predictor(model, self.occurring[kept], decision_matrix(arm.decision, model.priors, shares, self.costs))
+
+    def _overall(self, arm: Arm) -> Array:
+        return combined(self.scores(arm.score, arm), self.training.y, arm.combine)
+
+    def _refitted(self, arm: Arm, kept: Array) -> Model:
+        """Starts from the last larger selection, moved as this selection moved at the last strength."""
+        settings = self._settings(arm)
+        chain = (arm.score, arm.combine, settings)
+        parent = self._latest.get(chain)
+        if parent and np.array_equal(parent.kept, kept):
+            return parent.model
+        if parent is None and settings in self._full:
+            parent = _Fit(np.arange(len(self.occurring)), self._full[settings])
+        start = inherited = None
+        same_size = (arm.score, arm.combine, _any_strength(settings), arm.keep, arm.threshold)
+        if parent is not None and not settings.kernel:
+            start = inherited = self._spread(parent.kept, parent.model.coefficients)[np.append(kept, -1)]
+        if same_size in self._corrections and (settings.penalty != "l1" or inherited is None):
+            start = self._corrections[same_size][np.append(kept, -1)] + (0 if inherited is None else inherited)
+        model = self._fit(settings, self._columns(kept), start)
+        self._latest[chain] = _Fit(kept, model)
+        if not settings.kernel:
+            self._corrections[same_size] = self._spread(
+                kept, model.coefficients - (0 if inherited is None else inherited)
+            )
+        return model
+
+    def _spread(self, kept: Array, coefficients: Array) -> Array:
+        spread = np.zeros((len(self.occurring) + 1, coefficients.shape[1]))
+        spread[np.append(kept, -1)] = coefficients
+        return spread
+
+    def _columns(self, kept: Array) -> Matrix:
+        """Selections are mostly nested, so the last slice is the cheapest to slice again."""
+        columns, X = np.arange(len(self.occurring)), self.training.X
+        if self._sliced is not None and np.isin(kept, self._sliced[0], kind="table").all():
+            columns, X = self._sliced
+        self._sliced = None
+        self._sliced = kept, matrix.take_columns(X, np.searchsorted(columns, kept))
+        return self._sliced[1]
+
+    def _search(self, arm: Arm) -> Search:
+        training, settings = self.training, self._settings(arm)
+        counts = [other.count_to_keep(len(self.occurring)) for other in self._arms if other.selector == arm.selector]
+        return Search(
+            training,
+            lambda X, y, start: fitting.fit(settings, X, y, training.classes, start),
+            row_weights(arm.reweight, training.y, training.classes),
+            arm.bias is not False,
+            arm.combine,
+            min(counts),
+            max(counts),
+        )
+
+    def _settings(self, arm: Arm) -> Settings:
+        return arm.settings(self._protocol.sgd, self._protocol.folds.seed)
+
+    def _fit(self, settings: Settings, X: Matrix, start: Array | None) -> Model:
+        return fitting.fit(settings, X, self.training.y, self.training.classes, start)
+
+
+def _any_strength(settings: Settings) -> Settings:
+    return replace(settings, C=None, alpha=None)

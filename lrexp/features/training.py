@@ -1,0 +1,64 @@
+"""The training rows of one split, and the summaries that scores share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.matrix import Array, Matrix
+
+
+@dataclass
+class Training:
+    X: Matrix  # only the features that occur in these rows
+    y: Array
+    classes: list[str]  # empty for a real target
+    groups: Array | None = None  # fold ids, which inner folds must respect
+    seed: tuple[int, ...] = (0,)
+
+    @cached_property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.y, minlength=len(self.classes)).astype(float)
+
+    @cached_property
+    def variance(self) -> Array:
+        return matrix.column_moments(self.X)[1]
+
+    @cached_property
+    def mass(self) -> Array:
+        """The sum of |x| in each class: (features, classes)."""
+        values = matrix.stored(self.X)
+        return self.class_sums(self.X if values.min(initial=0) >= 0 else matrix.with_values(self.X, np.abs(values)))
+
+    @cached_property
+    def upper_counts(self) -> Array:
+        """Each class's rows on the upper side of each feature's median: (features, classes).
+
+        Rows at the median go to the side that makes the split more even; below, if that is equal.
+        """
+        X, rows = self.X, len(self.y)
+        above, below = np.zeros((2, X.shape[1], len(self.classes)))
+        filled = np.arange(X.shape[1])
+        if matrix.is_sparse(X):  # a column that is mostly zeros has median 0
+            above = self.class_sums(matrix.with_values(X, (X.data > 0).astype(float)))
+            if X.data.min(initial=0) < 0:
+                below = self.class_sums(matrix.with_values(X, (X.data < 0).astype(float)))
+            filled = np.flatnonzero((above + below).sum(axis=1) >= rows / 2)
+        for part in np.array_split(filled, len(filled) * rows // 1_000_000 + 1) if len(filled) else []:
+            block = matrix.dense(matrix.take_columns(X, part))
+            median = np.median(block.T.copy(), axis=1, overwrite_input=True)
+            above[part] = self.class_sums((block > median).astype(float))
+            below[part] = self.class_sums((block < median).astype(float))
+        ties_go_up = np.abs(below.sum(axis=1) - rows / 2) < np.abs(above.sum(axis=1) - rows / 2)
+        return np.where(ties_go_up[:, None], self.class_sizes - below, above)
+
+    def class_sums(self, X: Matrix) -> Array:
+        return matrix.class_sums(X, self.y, len(self.classes))
+
+
+def combined(scores: Array, y: Array, how: str | None) -> Array:
+    """One score a feature from (features, classes), or from a single column."""
+    if how == "mean" and scores.shape[1] > 1:
+        return scores @ (np.bincount(y) / len(y))
+    return scores.max(axis=1)

@@ -1,0 +1,90 @@
+"""Row weights and resampling for classes of unequal size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.data.labels import find_class
+from lrexp.errors import InputError, counted, quoted
+from lrexp.matrix import Array, Matrix
+
+NEIGHBOURS = 5
+ENSEMBLE_SIZE = 10
+
+
+def row_weights(reweight: str | tuple[tuple[str, float], ...] | None, y: Array, classes: list[str]) -> Array:
+    if reweight in (None, "none"):
+        return np.ones(len(y))
+    if reweight == "balanced":
+        return len(y) / (len(classes) * np.bincount(y)[y])
+    assert isinstance(reweight, tuple)
+    by_class = np.ones(len(classes))
+    for label, weight in reweight:
+        by_class[find_class(label, classes, "reweight")] = weight
+    return by_class[y]
+
+
+def resampled(
+    method: str | None, X: Matrix, y: Array, classes: list[str], rng: np.random.Generator
+) -> Iterator[tuple[Matrix, Array]]:
+    """The training sets to fit: one, or several whose models are averaged."""
+    if method in (None, "none"):
+        yield X, y
+        return
+    members = [np.flatnonzero(y == k) for k in range(len(classes))]
+    fewest, most = min(map(len, members)), max(map(len, members))
+    if method == "smote":
+        made = [
+            _smote(X[rows], most - len(rows), label, rng) for rows, label in zip(members, classes) if len(rows) < most
+        ]
+        made_y = np.repeat(np.arange(len(classes)), [most - len(rows) for rows in members])
+        order = rng.permutation(most * len(classes))  # sgd must not meet one class all at the end
+        yield matrix.stacked([X, *made])[order], np.concatenate([y, made_y])[order]
+        return
+    for _ in range(ENSEMBLE_SIZE if method == "easy-ensemble" else 1):
+        if method == "over":
+            extra = [rng.choice(rows, most - len(rows)) for rows in members]
+            taken = rng.permutation(np.concatenate([*members, *extra]))
+        else:
+            taken = np.sort(np.concatenate([rng.choice(rows, fewest, replace=False) for rows in members]))
+        yield X[taken], y[taken]
+
+
+def _smote(X: Matrix, count: int, label: str, rng: np.random.Generator) -> Matrix:
+    """New rows, each on the line from a row of X to one of its nearest neighbours."""
+    if X.shape[0] <= NEIGHBOURS:
+        raise InputError(
+            f"resample: smote needs {NEIGHBOURS + 1} training rows of a class for {NEIGHBOURS} neighbours, "
+            f"but class {quoted(label)} has {counted(X.shape[0], 'row')}; use `over` or `reweight: balanced`"
+        )
+    origins = rng.integers(X.shape[0], size=count)
+    asked, place = np.unique(origins, return_inverse=True)
+    partners = _nearest(X, asked)[place, rng.integers(NEIGHBOURS, size=count)]
+    way = rng.random(count)
+    return matrix.scale_rows(X[origins], 1 - way) + matrix.scale_rows(X[partners], way)
+
+
+def _nearest(X: Matrix, asked: Array) -> Array:
+    """The nearest other rows of each asked row: (asked, NEIGHBOURS)."""
+    if X.shape[1] <= 10:
+        from scipy.spatial import KDTree
+
+        X = matrix.dense(X)
+        return KDTree(X).query(X[asked], NEIGHBOURS + 1)[1][:, 1:]
+    if matrix.is_sparse(X) and X.nnz > X.shape[0] * X.shape[1] / 25:  # dense products are faster here
+        X = X.toarray()
+    if not matrix.is_sparse(X):
+        X = X - X.mean(axis=0)
+    half_squares = matrix.row_squares(X) / 2
+    transposed = matrix.sparse(X.T) if matrix.is_sparse(X) else X.T
+    nearest = np.empty((len(asked), NEIGHBOURS), np.int64)
+    for start in range(0, len(asked), 128):
+        rows = asked[start : start + 128]
+        closeness = matrix.dense(X[rows] @ transposed)
+        for place, (row, line) in enumerate(zip(rows, closeness), start):  # a line at a time stays in the cache
+            line -= half_squares
+            for rank in range(NEIGHBOURS):
+                line[row] = -np.inf
+                row = nearest[place, rank] = line.argmax()
+    return nearest

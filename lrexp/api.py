@@ -126,7 +126,7 @@ def execute(plan: Plan, results: Location | None, jobs: int | None, scheduler: s
         folder = checkpoints = None
         if results is not None:
             folder = stack.enter_context(RunFolder(Path(results) / config.name))
-            store.check_owner(folder.path, config.file)
+            store.check_owner(folder.path, config)
             checkpoints = Checkpoints(folder.scratch, plan.data_keys)
         # Pieces are what runs in parallel, and one BLAS thread keeps sums in one order.
         stack.enter_context(threadpool_limits(1, "blas"))

@@ -101,30 +101,20 @@ def test_the_bootstrap_matches_a_plain_one(name):
     assert (found.high - found.low) / 2 == pytest.approx(1.96 * np.std(plain), rel=0.1)
 
 
-def share_significant(data_sets, selectors):
-    """Of synthetic data sets in which 30 of 60 features are equally useful."""
-    found = []
+def selector_pairs(data_sets, rows, useful, **config):
+    """The pairs.csv row for each of some synthetic data sets, in which `useful` of 60 features are equally good."""
     for seed in range(data_sets):
         rng = np.random.default_rng(seed)
-        y = np.arange(200) % 2
-        X = rng.normal(size=(200, 60)) + 0.6 * np.outer(y, np.arange(60) < 30)
-        X = X[:, rng.permutation(60)]
-        result = run(data=write_libsvm("d", X.round(3), y), selector=selectors, keep=8, seed=seed)
-        found.append(result.pairs[0]["p"] < 0.05)
-    return np.mean(found)
+        y = np.arange(rows) % 2
+        X = rng.normal(size=(rows, 60)) + 0.8 * np.outer(y, rng.permutation(60) < useful)
+        yield run(data=write_libsvm("d", X.round(3), y), seed=seed, **config).pairs[0]
 
 
 def test_equally_good_selectors_are_rarely_told_apart():
-    assert share_significant(200, ["chi2", "f-test"]) <= 0.05
+    pairs = selector_pairs(200, 200, useful=30, selector=["chi2", "f-test"], keep=5)
+    assert np.mean([pair["p"] < 0.05 for pair in pairs]) <= 0.05
 
 
 def test_a_planted_difference_is_found():
-    found = []
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        y = np.arange(400) % 2
-        X = rng.normal(size=(400, 60)) + 0.8 * np.outer(y, np.arange(60) < 5)
-        found.append(
-            run(data=write_libsvm("d", X.round(3), y), selector=["f-test", "random"], keep=5, seed=seed).pairs[0]
-        )
-    assert np.mean([pair["p"] < 0.05 and pair["delta"] > 0 for pair in found]) >= 0.9
+    pairs = selector_pairs(40, 400, useful=5, selector=["f-test", "random"], keep=5, repeats=3)
+    assert np.mean([pair["p"] < 0.05 and pair["delta"] > 0 for pair in pairs]) >= 0.9

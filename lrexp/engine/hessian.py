@@ -123,7 +123,7 @@ class Preconditioner:
             # Adding one vector to every class changes nothing; give that direction some curvature.
             own = H[0].diagonal().reshape(outputs, width).min(axis=0)
             H[0] += np.tile(np.diag(own / outputs), (outputs, outputs))
-        self._inverse = np.array([inverse_root(block) for block in H])
+        self._inverse = np.array([inverse_root(block, pseudo=not ridge) for block in H])
 
     def solve(self, gradient: Array) -> Array:
         step = centred(gradient, self.centre)

@@ -7,7 +7,7 @@ import numpy as np
 from lrexp import matrix
 from lrexp.engine import coordinates, hessian
 from lrexp.engine.losses import Point
-from lrexp.engine.problem import TOLERANCE, Problem, Solution
+from lrexp.engine.problem import Problem, Solution
 from lrexp.matrix import Array, Matrix
 
 _MOST_STEPS = 500
@@ -31,10 +31,10 @@ class L1Path:
             del self._recipes[0]
         self._hessian: tuple[Point, Array, Array] | None = None
 
-    def solve(self, strength: float, tolerance: float = TOLERANCE) -> Solution:
+    def solve(self, strength: float, tolerance: float | None = None) -> Solution:
         for number in range(1, _MOST_STEPS):
             objective = self.point.value + strength * np.abs(self.coefficients[:-1]).sum()
-            allowed = tolerance * objective
+            allowed = (tolerance or self.problem.tolerance) * objective
             if number % 8 == 0 and len(self._recipes) > 1:  # slow progress: use more rows
                 self._recipes, self._hessian = self._recipes[1:], None
             # Sweeps over columns are cheaper until they prove slow.

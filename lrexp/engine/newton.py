@@ -77,9 +77,10 @@ class _Descent:
     would, it moves up to that one, and so ends as exact Newton on hard problems.
     """
 
-    def __init__(self, problem: Problem, ridge: float, start: Array, tolerance: float = TOLERANCE) -> None:
+    def __init__(self, problem: Problem, ridge: float, start: Array, tolerance: float | None = None) -> None:
         self.problem, self.ridge, self.coefficients = problem, ridge, start.copy()
-        self.tolerance = tolerance if ridge else tolerance / 200  # far enough to see a separation
+        # Without a ridge, go far enough to see a separation.
+        self.tolerance = (tolerance or problem.tolerance) if ridge else TOLERANCE / 200
         self.point = problem.loss.at(problem.scores(start))
         self.ladder = self._affordable_first(hessian.recipes(problem))
         self.history: deque[tuple[Array, Array, float]] = deque(maxlen=_REMEMBERED_STEPS)

@@ -132,12 +132,12 @@ def _choose_transform(result: Draft) -> None:
         return
     numeric = [index for index, column in enumerate(schema.fields) if column.categories is None]
     values = matrix.dense(matrix.take_columns(result.dataset.X, schema.spans[numeric]))
-    ranges = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
-    ranges = np.append(ranges[ranges > 0], 1.0 if len(numeric) < len(schema.fields) else [])
-    if len(ranges) and (ranges.max() > 2 * ranges.min() or not 0.3 < ranges.max() < 30):
+    spreads = [np.nanstd(column) for column in values.T if len(np.unique(column[~np.isnan(column)])) > 1]
+    is_binary = np.isin(values[~np.isnan(values)], (0, 1)).all()
+    if not is_binary and not all(0.5 <= spread <= 2 for spread in spreads):
         only = tuple(schema.fields[index].name for index in numeric) if len(numeric) < len(schema.fields) else ()
         link = chain.Link("standardize", columns=only)
-        result.choose("transform", str(link), "the columns' scales differ, and weights need a common one")
+        result.choose("transform", str(link), "weights and the penalty need the columns on one scale")
 
 
 def _choose_experiment(result: Draft) -> None:

@@ -134,7 +134,8 @@ class Finding:
             row = min(safe, key=lambda row: (row["features"], -self._gain(row)[0]))
             size = f"{row['features']:,.0f} of {full[row['baseline']]['features']:,.0f} features"
             change = f"{row['delta']:+.4f}, from {row['delta_low']:+.4f} to {row['delta_high']:+.4f}"
-            return f"Keep {size} [{arm_name(row, self._keys)}]: the smallest set shown to lose less than {loss} ({change})."
+            name = arm_name(row, self._keys)
+            return f"Keep {size} [{name}]: the smallest set shown to lose less than {loss} ({change})."
         if all(self._gain(row)[2] < -self._margin for row in smaller):
             return f"Keep all features: every smaller set tried loses more than {loss}."
         return f"No smaller set is shown to lose less than {loss}: too few rows to tell."

@@ -13,6 +13,7 @@ import numpy as np
 
 from lrexp import limits
 from lrexp.errors import InputError
+from lrexp.experiment.config import Config
 from lrexp.experiment.result import TABLES, Result
 from lrexp.experiment.schema import AXES
 from lrexp.experiment.table import Table
@@ -48,11 +49,13 @@ def _owner(folder: Path, config_file: Path | None) -> str | None:
     return os.path.relpath(config_file.resolve(), folder.resolve())
 
 
-def check_owner(folder: Path, config_file: Path | None) -> None:
+def check_owner(folder: Path, config: Config) -> None:
+    """A folder may be replaced by its own config, or by a config for the bare data file that made it."""
     if not (folder / RECORD).exists():
         return
     owner = read_record(folder)["config_file"]
-    if owner != _owner(folder, config_file):
+    data_files = filter(None, (_owner(folder, Path(spec.train)) for spec in config.axis("data")))
+    if owner not in (_owner(folder, config.file), *data_files):
         other = os.path.normpath(folder / owner) if owner else "a config that was not a file"
         raise InputError(
             f"{folder}: this holds the results of {other}; set another `name`, use --results, or remove the folder"

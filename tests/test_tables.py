@@ -1,0 +1,123 @@
+import gzip
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from lrexp import InputError
+from lrexp.data import source
+from lrexp.features.transforms import Preparation
+from tests.support import dense, load, write
+
+ROWS = "30,admin,0.5,yes\n41,cook,-1.25,no\n,admin,2,no\n29,?,NA,yes\n55,cook,0.75,no\n23,admin,1,no\n"
+CLEAN = "age,job,score,bought\n" + ROWS
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace("\n,", "\nNA,").replace(",", "   "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "padding": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "padded quotes": CLEAN.replace(",admin", ', "admin"'),
+    "crlf and bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "no final newline": CLEAN.strip(),
+    "empty rows": "\n,,,\n" + CLEAN.replace("no\n", "no\n,,,\n\n  \n"),
+    "title": "Customers, spring\n\n" + CLEAN,
+    "spreadsheet title": "Customers,,,\nExported,2020-01-01,,\n,,,\n" + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "comments": "# from the shop\n" + CLEAN + "# the end\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "letter case": CLEAN.replace("23,admin,1,no", "23,Admin,1,NO"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+EXPECTED = [[30, 1, 0, 0.5], [41, 0, 1, -1.25], [30, 1, 0, 2], [29, 1, 0, 0.75], [55, 0, 1, 0.75], [23, 1, 0, 1]]
+
+
+def imputed(data):
+    return np.delete(dense(Preparation.fit("none", data.schema, data.X)[1]), 3, axis=1).tolist()
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.txt"])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_ordinary_forms(variant, name):
+    data = load(write(name, VARIANTS[variant]))
+    assert imputed(data) == EXPECTED
+    assert data.names == ["age", "job=admin", "job=cook", "job=?", "score"]
+    assert (data.classes, data.y.tolist()) == (["no", "yes"], [1, 0, 0, 1, 0, 0])
+
+
+def test_no_header():
+    data = load(write("d.csv", ROWS))
+    assert imputed(data) == EXPECTED and data.names[0] == "column1"
+    assert len(load(write("d.csv", ",,,no\n" + ROWS)).y) == 7
+
+
+def test_parquet():
+    columns = {
+        "age": [30, 41, None, 29, 55, 23],
+        "job": pa.array(["admin", "cook", "admin", None, "cook", "admin"]).dictionary_encode(),
+    }
+    columns |= {"score": [0.5, -1.25, 2, np.nan, 0.75, 1], "bought": [True, False, False, True, False, False]}
+    parquet.write_table(pa.table(columns), "d.parquet")
+    data = load("d.parquet")
+    assert imputed(data) == EXPECTED and data.classes == ["false", "true"]
+
+
+def test_quoted_cells_across_blocks(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+    content = "x,note,y\n" + '1,"a, ""b""\nc",0\n2,plain,1\n' * 300
+    data = load(write("d.csv", content))
+    assert data.names[1:3] == ['note=a, "b"\nc', "note=plain"] and len(data.y) == 600
+    with pytest.raises(InputError, match="d.csv:902: 'x'"):
+        load(write("d.csv", content + "x,plain,1\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("55", "old"), "6: 'old' in column 'age' is not a plain number"),
+        ("A title\n\n" + CLEAN.replace("55", '"1,055"'), "8: '1,055' in column 'age'"),
+        (CLEAN.replace(",", ";").replace(".", ",").replace("55", "1.055"), "6: '1.055' in column 'age'"),
+        ("x;y\n1,234;0\n2,345;1\n", "2: '1,234' in column 'x'"),
+        ('x,y\n"0,5",0\n"0,25",1\n', "2: '0,5' in column 'x'"),
+        ("x,y\n$5,0\n$6,1\n", r"2: '\$5' in column 'x'"),
+        (CLEAN.replace("55", "inf"), "6: 'inf' in column 'age' is not finite"),
+        (CLEAN.replace("2,no", "2,"), "4: the row has no label"),
+        (CLEAN.replace("2,no", "no"), "4: the row has 3 cells where the table has 4"),
+        (CLEAN.replace("2,no", "2,3,no"), "4: the row has 5 cells"),
+        (CLEAN.replace("2,no", '2,"no'), "4: a quote opens"),
+        (CLEAN.replace("score", "age"), "1: two columns are named 'age'"),
+        ("1,x,0\n2,3,1\n4,5,0\n6,7,1\n", "1: .* may be a header or data"),
+        (CLEAN.replace("cook", "厨师").encode("gbk"), "3: .* set data.encoding"),
+        ("age,job,score,bought\n", "1: the table has no rows"),
+    ],
+)
+def test_refusals(content, message):
+    with pytest.raises(InputError, match=f"^d.csv:{message}"):
+        load(write("d.csv", content))
+
+
+def test_roles_and_encoding():
+    file = write("d.csv", CLEAN.replace("yes", "是").replace("no", "否").encode("gbk"))
+    data = load(file, encoding="gbk", label="Bought", drop=("score", "job"), categorical=("age",))
+    assert data.classes == ["否", "是"] and data.names[:2] == ["age=23", "age=29"]
+    assert load(file, encoding="gbk", positive="否").classes == ["是", "否"]
+    with pytest.raises(InputError, match="no column 'bougth'; did you mean 'bought'"):
+        load(file, encoding="gbk", label="bougth")
+
+
+def test_a_test_file_is_matched_by_name():
+    data = load(
+        write("d.csv", CLEAN), test=write("t.csv", "Bought;extra;score;job;age\nYES;x;3;pilot;7\nno;y;4;COOK;8\n")
+    )
+    assert dense(data.test_X).tolist() == [[7, 0, 0, 0, 3], [8, 0, 1, 0, 4]] and data.test_y.tolist() == [1, 0]
+    with pytest.raises(InputError, match="t.csv: row 3 has the label 'maybe', which training never saw"):
+        load("d.csv", test=write("t.csv", CLEAN.replace("2,no", "2,maybe")))
+
+
+def test_short_codes_keep_their_case():
+    assert len(load(write("d.csv", "gene,y\n" + "AA,0\nAa,1\naa,1\n" * 3)).schema.fields[0].categories) == 3

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 # Loading numba takes about as long as this many passes through an uncompiled inner loop.
-WORTH_COMPILING = 400_000
+WORTH_COMPILING = 600_000
 _compiling = threading.Lock()
 
 

@@ -118,6 +118,8 @@ def row_blocks(X: Matrix, cells: int = 200_000) -> list[slice]:
 def class_sums(X: Matrix, y: Array, classes: int, weights: Array | None = None) -> Array:
     """Weighted column sums within each class: (features, classes)."""
     weights = np.ones(len(y)) if weights is None else weights
+    if not is_sparse(X) and classes <= 32:
+        return (((y == np.arange(classes)[:, None]) * weights) @ X).T
     if classes > 4:
         return dense(csr(weights, y, np.arange(len(y) + 1), classes).T.tocsr() @ X).T
     return np.column_stack([X.T @ (weights * (y == k)) for k in range(classes)])
@@ -130,6 +132,15 @@ def occurring_columns(X: Matrix) -> Array:
     if not is_sparse(X) and X[:1000].any(axis=0).all():
         return np.arange(X.shape[1])
     return np.flatnonzero(column_counts(X))
+
+
+def without_empty_columns(X: Matrix, occurring: Array) -> Matrix:
+    """Like `take_columns`, but a sparse result shares X's values."""
+    if len(occurring) == X.shape[1] or not is_sparse(X) or not X.data.all():
+        return take_columns(X, occurring)
+    places = np.zeros(X.shape[1], X.indices.dtype)
+    places[occurring] = np.arange(len(occurring))
+    return csr(X.data, places[X.indices], X.indptr, len(occurring))
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:

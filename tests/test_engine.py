@@ -3,12 +3,18 @@ import pytest
 from scipy import optimize, sparse, special
 from sklearn.linear_model import LogisticRegression
 
-from lrexp.engine import newton, sgd
+from lrexp import matrix
+from lrexp.engine import sgd
 from lrexp.engine.gram import gram
 from lrexp.engine.l1 import L1Path
 from lrexp.engine.losses import Softmax, for_classes
+from lrexp.engine.newton import NewtonPath
 from lrexp.engine.problem import Problem
 from tests.support import dense, synthetic
+
+
+def minimise(problem, ridge):
+    return NewtonPath(problem).solve(ridge)
 
 
 def problem_of(X, y, bias=True, weights=None):
@@ -45,6 +51,7 @@ SHAPES = {
         lambda X: sparse.csr_array(X * np.logspace(-2, 3, 300)),
     ),
     "sparse and wide": ({"rows": 300, "features": 600, "density": 0.02}, None),
+    "few 0-1 features": ({"rows": 3000, "features": 5}, lambda X: 1.0 * (X > 0)),
     "tall": ({"rows": 25_000, "features": 6}, unscaled),
 }
 
@@ -56,7 +63,10 @@ def test_newton_reaches_the_optimum(shape, classes, C, bias):
     size, change = SHAPES[shape]
     X, y = synthetic(classes=classes, **size)
     X = change(X) if change else X
-    solution = newton.minimise(problem_of(X, y, bias), 1 / C)
+    path = NewtonPath(problem_of(X, y, bias))
+    if C != 1:  # reached along a path
+        path.solve(1)
+    solution = path.solve(1 / C)
     # Started at our answer, an exact Newton solver of scikit-learn's finds whatever is left to gain.
     peer = LogisticRegression(
         C=C, fit_intercept=bias, solver="newton-cholesky", tol=1e-13, warm_start=True, max_iter=15
@@ -72,7 +82,7 @@ def test_no_penalty_does_not_depend_on_units(classes):
     X, y = synthetic(classes=classes)
     peer = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-10).fit(X, y)
     messy = unscaled(np.hstack([X, X[:, :2]]))
-    solution = newton.minimise(problem_of(messy, y), 0)
+    solution = minimise(problem_of(messy, y), 0)
     assert solution.converged == "yes"
     np.testing.assert_allclose(
         np.exp(log_probabilities(messy, solution.coefficients)), peer.predict_proba(X), atol=1e-5
@@ -86,27 +96,27 @@ def test_separable_data_is_reported_and_finite(case):
         X = np.column_stack([X, y * (np.arange(len(y)) < 20)])
     elif case != "wide":
         y = np.digitize(X[:, 0], [0] if case == "complete" else [-0.5, 0.5])
-    solution = newton.minimise(problem_of(X, y), 0)
+    solution = minimise(problem_of(X, y), 0)
     assert solution.converged == "separable" and np.isfinite(solution.coefficients).all()
 
 
 def test_a_whole_weight_equals_repeated_rows():
     X, y = synthetic()
     times = np.random.default_rng(1).integers(1, 4, len(y))
-    weighted = newton.minimise(problem_of(X, y, weights=times.astype(float)), 1)
-    repeated = newton.minimise(problem_of(X.repeat(times, axis=0), y.repeat(times)), 1)
+    weighted = minimise(problem_of(X, y, weights=times.astype(float)), 1)
+    repeated = minimise(problem_of(X.repeat(times, axis=0), y.repeat(times)), 1)
     np.testing.assert_allclose(weighted.coefficients, repeated.coefficients, atol=1e-6)
 
 
 def test_the_bias_is_not_penalised():
     X, y = synthetic(rows=10)[0], np.array([1] * 7 + [0] * 3)
-    assert newton.minimise(problem_of(X, y), 1e7).coefficients[-1, 0] == pytest.approx(np.log(7 / 3), rel=1e-5)
+    assert minimise(problem_of(X, y), 1e7).coefficients[-1, 0] == pytest.approx(np.log(7 / 3), rel=1e-5)
 
 
 def test_two_class_softmax_is_logistic_regression():
     X, y = synthetic()
-    softmax = newton.minimise(Problem(X, Softmax(y, np.ones(len(y)), 2), True), 0).coefficients
-    logistic = newton.minimise(problem_of(X, y), 0).coefficients
+    softmax = minimise(Problem(X, Softmax(y, np.ones(len(y)), 2), True), 0).coefficients
+    logistic = minimise(problem_of(X, y), 0).coefficients
     np.testing.assert_allclose(log_probabilities(X, softmax), log_probabilities(X, logistic), atol=1e-6)
 
 
@@ -148,6 +158,15 @@ def test_l1_matches_scikit_learn(classes):
     W = L1Path(problem_of(X, y)).solve(10).coefficients[:-1]
     np.testing.assert_allclose(W, peer.coef_.T, atol=1e-4)
     assert ((W == 0) == (peer.coef_.T == 0)).all() and (W == 0).any()
+
+
+def test_the_loops_for_large_data_agree_with_scipy(monkeypatch):
+    X, y = synthetic(rows=2000, features=900, density=0.02)
+    X = sparse.csr_array(X != 0, dtype=float)
+    expected = minimise(problem_of(X, y), 1).coefficients
+    monkeypatch.setattr(matrix, "LARGE", 0)
+    np.testing.assert_allclose(minimise(problem_of(X, y), 1).coefficients, expected, atol=1e-9)
+    assert (dense(matrix.take_columns(X, np.array([7, 2, 500]))) == dense(X)[:, [7, 2, 500]]).all()
 
 
 def plain_sgd(X, y, weights, outputs, ridge, epochs, rate=0.05):

@@ -66,8 +66,8 @@ def test_no_selector_finds_anything_in_noise(tuning):
 def test_held_out_rows_never_reach_a_fit(monkeypatch, resample):
     """Each row has a feature of its own, so any trace of a held-out row would show as a column."""
     y = (np.arange(60) % 3 == 0).astype(int)
-    seen, real = [], fitting._classifier
-    monkeypatch.setattr(fitting, "_classifier", lambda s, m, X, *rest: seen.append(X.shape[1]) or real(s, m, X, *rest))
+    seen, real = [], fitting.Problem
+    monkeypatch.setattr(fitting, "Problem", lambda X, *rest: seen.append(X.shape[1]) or real(X, *rest))
     result = run(data=write_libsvm("d", np.eye(60), y), resample=resample)
     assert sorted(set(seen)) == [48, 60] and seen.count(48) == 5 * seen.count(60)
     assert result.accuracy[0]["rows"] == 60 and result.accuracy[0]["auc"] == 0.5

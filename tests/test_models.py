@@ -18,7 +18,7 @@ LDA = {"model": "lda", "solver": None, "penalty": None, "C": None, "bias": None}
 
 
 def fit(X, y, **settings):
-    return fitting.fit(Settings(**settings), X, y, labels(y.max() + 1) if y.dtype.kind == "i" else [])
+    return fitting.Fitter(X, y, labels(y.max() + 1) if y.dtype.kind == "i" else []).fit(Settings(**settings))
 
 
 def expected(model, X):
@@ -112,7 +112,7 @@ def test_lda_and_logistic_weights_meet_on_gaussians():
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "polynomial"])
 def test_kernels_match_scikit_learn(kernel, density):
     X, _ = synthetic(rows=50, density=density)
-    mapping = KernelMap.fit(X, kernel, "scale", np.random.default_rng(0))
+    mapping = KernelMap.fit(X, kernel, "scale", 0)
     theirs = pairwise_kernels(dense(X), metric=kernel, filter_params=True, gamma=1 / (8 * dense(X).var()))
     np.testing.assert_allclose(next(mapping.blocks(X))[1], theirs, atol=1e-10)
 
@@ -140,7 +140,7 @@ def rare(features=8, density=1):
 @pytest.mark.parametrize(("features", "density"), [(3, 1), (20, 1), (20, 0.3), (600, 0.03)])
 def test_smote_points_lie_between_minority_neighbours(features, density):
     X, y = rare(features, density)
-    ((new_X, new_y),) = imbalance.resampled("smote", X, y, labels(2), np.random.default_rng(0))
+    ((new_X, new_y),) = imbalance.resampled("smote", X, y, labels(2), 0)
     assert type(new_X) is type(X) and np.bincount(new_y).tolist() == [180, 180]
     minority = dense(X)[y == 1]
     among = cdist(minority, minority)
@@ -158,7 +158,7 @@ def test_smote_names_a_class_that_is_too_small():
 @pytest.mark.parametrize(("method", "sets", "size"), [("under", 1, 20), ("over", 1, 180), ("easy-ensemble", 10, 20)])
 def test_resampling_balances_with_real_rows(method, sets, size):
     X, y = rare()
-    samples = list(imbalance.resampled(method, X, y, labels(2), np.random.default_rng(0)))
+    samples = list(imbalance.resampled(method, X, y, labels(2), 0))
     assert len({sample.tobytes() for sample, _ in samples}) == sets
     for new_X, new_y in samples:
         distances = cdist(new_X, X)

@@ -90,7 +90,7 @@ def _parquet_blocks(source: Source) -> Iterator[Cells]:
 
 def _text_blocks(source: Source, layout: Layout) -> Iterator[Cells]:
     skip, held, first_line = layout.skipped_lines, b"", 1
-    for line, block in source.numbered_blocks():
+    for line, block in source.blocks:
         source.decode(block, line)
         if skip:
             block, line, skip = block.split(b"\n", skip)[-1], line + skip, 0

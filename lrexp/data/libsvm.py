@@ -17,6 +17,7 @@ from lrexp.matrix import Array
 from lrexp.threads import ordered_map
 
 _TOKEN = re.compile(rb"[^ \t\n#]*")
+_READ_AHEAD = 24  # blocks; reading goes on while the scanner is still loading
 _LOOKUP_IDS = 20_000_000  # below this, ids index a table directly
 
 
@@ -79,7 +80,7 @@ class IdSchema:
             X = matrix.from_entries(block.values, block.ids, block.starts, len(self.ids), self.dense)
             return Rows(X, block.labels if has_labels else None)
 
-        return ordered_map(rows_of, source.numbered_blocks(), jobs)
+        return ordered_map(rows_of, source.blocks, jobs)
 
 
 def read(source: Source, format: str, jobs: int) -> tuple[IdSchema, Rows]:
@@ -87,9 +88,12 @@ def read(source: Source, format: str, jobs: int) -> tuple[IdSchema, Rows]:
 
     def tidy_block(numbered: tuple[int, bytes]) -> tuple[Block, Array]:
         block = scan(source.name, *numbered, format).tidied()
-        return block, _distinct(block.ids)
+        distinct = _distinct(block.ids)
+        if distinct.max(initial=0) < 2**31:  # all blocks are held at once
+            block.ids = block.ids.astype(np.int32)
+        return block, distinct
 
-    blocks, distinct = map(list, zip(*ordered_map(tidy_block, source.numbered_blocks(), jobs)))
+    blocks, distinct = map(list, zip(*ordered_map(tidy_block, source.blocks, jobs, _READ_AHEAD)))
     ids = _distinct(np.concatenate(distinct))
     labels = np.concatenate([block.labels for block in blocks])
     starts = matrix.starts_of(np.concatenate([np.diff(block.starts) for block in blocks]))
@@ -116,7 +120,7 @@ def keeping(source: Source, format: str, ids: Array, jobs: int) -> Iterator[byte
         out = np.empty(len(text), np.uint8)
         return out[: scanner.DROP_ENTRIES.for_work(len(text))(text, kept, out)].tobytes()
 
-    return ordered_map(filtered, source.numbered_blocks(), jobs)
+    return ordered_map(filtered, source.blocks, jobs)
 
 
 def _distinct(ids: Array) -> Array:
@@ -152,7 +156,7 @@ def scan(name: str, first_line: int, text: bytes, format: str, has_labels: bool 
         return InputError(f"{name}:{line}: {problem}")
 
     most = len(text) // 2 + 1  # untouched memory costs nothing
-    labels, values = np.zeros(most), np.empty(most)
+    labels, values = np.empty(most), np.empty(most)
     positions, starts, ids, deferred = (np.empty(most + 1, np.int64) for _ in range(4))
     out = (labels, positions, starts, ids, values, deferred)
     rows, entries, left, ascending, bad = scanner.SCAN.for_work(len(text))(

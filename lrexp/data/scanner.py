@@ -122,7 +122,7 @@ def _scan(
             continue
         is_label = has_labels and not in_row
         if not in_row:
-            positions[rows], starts[rows] = at, entries
+            positions[rows], starts[rows], labels[rows] = at, entries, 0.0
             rows, previous, in_row = rows + 1, -1, True
         if not is_label:
             if byte | LOWER_CASE == LOWER_Q and has_values:

@@ -40,10 +40,10 @@ class Source:
         self.chunks = itertools.chain([first], chunks)
         if not self.is_parquet:
             blocks = self._whole_lines()
-            self.head = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+            self.head = next(blocks, (1, b""))[1].removeprefix(codecs.BOM_UTF8)
             if b"\0" in self.head[:100]:
                 raise self.not_utf8(1)
-            self.blocks = itertools.chain([self.head], blocks)
+            self.blocks = itertools.chain([(1, self.head)], blocks)
 
     @property
     def checksum(self) -> str:
@@ -75,9 +75,9 @@ class Source:
             reason = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
             raise InputError(f"{self.name}: cannot be read: {reason}") from None
 
-    def _whole_lines(self) -> Iterator[bytes]:
-        """Blocks that end in a newline, with every kind of line end turned into one."""
-        rest, lines = b"", 0
+    def _whole_lines(self) -> Iterator[tuple[int, bytes]]:
+        """Blocks that end in a newline, the only line end left, each with the number of its first line."""
+        rest, line = b"", 1
         for chunk in self._as_utf8():
             if b"\r" in chunk or rest.endswith(b"\r"):
                 chunk, rest = rest + chunk, b""
@@ -86,17 +86,17 @@ class Source:
             end = chunk.rfind(b"\n") + 1
             if end:
                 block, rest = rest + memoryview(chunk)[:end], chunk[end:]
-                lines += count_lines(block)
-                yield block
+                yield line, block
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than bytes.count
             else:
                 rest += chunk
             if len(rest) > limits.LINE_BYTES:
                 raise InputError(
-                    f"{self.name}:{lines + 1}: the line is longer than the limit of "
+                    f"{self.name}:{line}: the line is longer than the limit of "
                     f"{limits.LINE_BYTES >> 20} MB; check that this is a data file with one row a line"
                 )
         if rest:
-            yield rest.removesuffix(b"\r") + b"\n"
+            yield line, rest.removesuffix(b"\r") + b"\n"
 
     def _as_utf8(self) -> Iterator[bytes]:
         if codecs.lookup(self._encoding).name == "utf-8":
@@ -117,21 +117,9 @@ class Source:
         except UnicodeDecodeError as error:
             raise self.not_utf8(first_line + block.count(b"\n", 0, error.start)) from None
 
-    def numbered_blocks(self) -> Iterator[tuple[int, bytes]]:
-        """Each block with the number of its first line."""
-        line = 1
-        for block in self.blocks:
-            yield line, block
-            line += count_lines(block)
-
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that hold something, stripped, with their numbers."""
-        for first, block in self.numbered_blocks():
+        for first, block in self.blocks:
             for number, line in enumerate(self.decode(block, first).split("\n"), first):
                 if line.strip():
                     yield number, line.strip()
-
-
-def count_lines(block: bytes) -> int:
-    # Several times faster than bytes.count, and lets other threads run.
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

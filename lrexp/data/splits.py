@@ -45,7 +45,7 @@ def check_folds(y: Array, classes: list[str], fold_of: Array, where: str) -> Non
 def read_folds(path: str, rows: int) -> tuple[Array, str]:
     """Each row's fold number from a file of fold ids, one a line, and the file's checksum."""
     source = Source(path)
-    ids = [line for block in source.blocks for line in map(bytes.strip, block.split(b"\n")) if line]
+    ids = [line for _, block in source.blocks for line in map(bytes.strip, block.split(b"\n")) if line]
     if len(ids) == rows + 1 and ids.count(ids[0]) == 1 and not ids[0].isdigit():
         del ids[0]  # a header
     if len(ids) != rows:

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from lrexp import matrix
+from lrexp.compiled import Kernel
 from lrexp.engine.gram import gram, gram_cost, inverse_root
 from lrexp.engine.losses import Point
 from lrexp.engine.problem import Problem
@@ -70,20 +71,44 @@ def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | sli
     mass = curvature @ np.ones(curvature.shape[1]) if curvature.shape[1] > 1 else curvature[:, 0]
     if rows >= len(mass) or not mass.any():
         return X, slice(None), np.ones(len(mass))
-    cumulative = np.cumsum(mass)
+    # Where no row stands out, looking at every few is as good. An odd stride avoids alternating rows.
+    stride = len(mass) // (2 * rows) | 1 if mass.max() < 8 * mass.mean() else 1
+    cumulative = np.cumsum(mass[::stride])
     step = cumulative[-1] / rows
-    taken, times = np.unique(np.searchsorted(cumulative, (np.arange(rows) + 0.5) * step), return_counts=True)
-    return X[taken], taken, times * step / mass[taken]
+    times = np.diff((cumulative / step + 0.5).astype(np.int64), prepend=0)
+    taken = np.flatnonzero(times > 0)
+    return matrix.take_rows(X, taken * stride), taken * stride, times[taken] * (step * stride) / mass[taken * stride]
+
+
+def _add_moments(values: Array, columns: Array, starts: Array, curvature: Array, sums: Array) -> None:
+    for row in range(len(curvature)):
+        weight = curvature[row]
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            column, weighted = np.uint64(columns[at]), weight * values[at]
+            sums[column, 0] += weighted
+            sums[column, 1] += weighted * values[at]
+
+
+_ADD_MOMENTS = Kernel(_add_moments)
+
+
+def _moments(X: Matrix, curvature: Array) -> tuple[Array, Array]:
+    """Xᵀ curvature and (X²)ᵀ curvature."""
+    if not matrix.is_sparse(X):
+        squares = [np.square(X[rows]).T @ curvature[rows] for rows in matrix.row_blocks(X)]
+        return X.T @ curvature, np.sum(squares, axis=0)
+    if X.nnz < matrix.LARGE or X.format != "csr" or curvature.shape[1] > 1:
+        return X.T @ curvature, matrix.with_values(X, np.square(X.data)).T @ curvature
+    sums = np.zeros((X.shape[1], 2))  # one pass, and no copy of X
+    _ADD_MOMENTS.compiled(X.data, X.indices, X.indptr, curvature.ravel(), sums)
+    return sums[:, :1], sums[:, 1:]
 
 
 def centred_moments(X: Matrix, curvature: Array, bias: bool) -> tuple[Array, Array, Array]:
     """Per output: total curvature, each column's centre, and its curvature around that centre."""
     total = curvature.sum(axis=0).clip(1e-300)
-    if matrix.is_sparse(X):
-        squares = matrix.with_values(X, np.square(X.data)).T @ curvature
-    else:
-        squares = np.sum([np.square(X[rows]).T @ curvature[rows] for rows in matrix.row_blocks(X)], axis=0)
-    centre = X.T @ curvature / total if bias else np.zeros_like(squares)
+    sums, squares = _moments(X, curvature)
+    centre = sums / total * bias
     return total, centre, np.maximum(squares - total * centre**2, 1e-13 * squares)
 
 
@@ -104,22 +129,27 @@ class Preconditioner:
     """The inverse of one approximation to the Hessian of loss + ½ ridge ‖W‖², built at `point`."""
 
     def __init__(self, problem: Problem, point: Point, ridge: float, recipe: Recipe) -> None:
-        self.recipe, self._point = recipe, point
-        outputs, width = problem.loss.outputs, problem.X.shape[1] + 1
+        self.recipe, self._point, self._has_bias = recipe, point, problem.bias
         self.bias_curvature = point.curvature.sum(axis=0).clip(1e-300)
         if recipe.shape == "diagonal":
-            total, self.centre, spread = centred_moments(problem.X, point.curvature, problem.bias)
-            diagonal = np.vstack([spread + ridge, total])
+            _, self.centre, self._hessian = centred_moments(problem.X, point.curvature, problem.bias)
+        else:
+            self.centre, self._hessian = centred_hessian(problem, point, recipe.rows, recipe.shape == "full")
+        self.invert(ridge)
+
+    def invert(self, ridge: float) -> None:
+        if self.recipe.shape == "diagonal":
+            diagonal = np.vstack([self._hessian + ridge, self.bias_curvature])
             self._inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-290)
             return
-        self.centre, H = centred_hessian(problem, point, recipe.rows, coupled=recipe.shape == "full")
-        H = H.reshape(-1, *H.shape[-2:])
+        outputs, width = len(self.bias_curvature), len(self.centre) + 1
+        H = self._hessian.reshape(-1, *self._hessian.shape[-2:]).copy()
         index = np.arange(H.shape[1])
         is_bias = index % width == width - 1
         H[:, index, index] += ridge * ~is_bias
-        if not problem.bias:
+        if not self._has_bias:
             H[:, is_bias] = H[:, :, is_bias] = 0
-        if recipe.shape == "full" and outputs > 1:
+        if self.recipe.shape == "full" and outputs > 1:
             # Adding one vector to every class changes nothing; give that direction some curvature.
             own = H[0].diagonal().reshape(outputs, width).min(axis=0)
             H[0] += np.tile(np.diag(own / outputs), (outputs, outputs))
@@ -138,7 +168,7 @@ class Preconditioner:
         return step
 
     def is_stale(self, point: Point) -> bool:
-        if point.curvature is self._point.curvature or point is self._point:
+        if np.may_share_memory(point.curvature, self._point.curvature):  # the same point, or a squared loss
             return False
         if self.recipe.shape == "full":
             return has_moved(point, self._point)

@@ -54,24 +54,31 @@ class Logistic(Loss):
 
     def __post_init__(self) -> None:
         self._away = 1.0 - 2.0 * self.y  # the direction in which z is wrong
-        self._signed_weights = self._away * self.weights
+        self._unweighted = bool((self.weights == 1).all())
+        self._signed_weights = self._away if self._unweighted else self._away * self.weights
 
     def at(self, Z: Array) -> Point:
         wrongness = Z[:, 0] * self._away
-        excess = 0.0
-        if wrongness.max() > 500:  # exp would overflow, and the loss is linear out there
+        worst, excess = wrongness.max(), 0.0
+        if worst > 500:  # exp would overflow, and the loss is linear out there
             excess = self.weights @ np.maximum(wrongness - 500, 0)
             np.minimum(wrongness, 500, out=wrongness)
         odds = np.exp(wrongness, out=wrongness)
         scratch = odds + 1
-        value = float(self.weights @ np.log(scratch) + excess)
-        if value < 1e-6 * self.weights.sum():  # only then is the slower log1p more exact
-            value = float(self.weights @ np.log1p(odds) + excess)
-        p_wrong = np.divide(odds, scratch, out=odds)
-        curvature = np.divide(p_wrong, scratch, out=scratch)
-        curvature *= self.weights
+        if self._unweighted and worst < 80:  # a logarithm is dear, so take one of each eight factors' product
+            spare = len(odds) % 8
+            value = np.log(scratch[spare:].reshape(8, -1).prod(axis=0)).sum() + np.log(scratch[:spare].prod())
+        else:
+            value = self.weights @ np.log(scratch)
+        if value < 1e-6 * len(odds) * self.weights[0]:  # only then is the slower log1p more exact
+            value = self.weights @ np.log1p(odds)
+        p_right = np.reciprocal(scratch, out=scratch)
+        p_wrong = np.multiply(odds, p_right, out=odds)
+        curvature = np.multiply(p_wrong, p_right, out=p_right)
+        if not self._unweighted:
+            curvature *= self.weights
         p_wrong *= self._signed_weights
-        return Point(Z, value, p_wrong[:, None], curvature[:, None])
+        return Point(Z, float(value + excess), p_wrong[:, None], curvature[:, None])
 
     def best_constant(self) -> Array:
         negative, positive = np.log(np.bincount(self.y, self.weights, 2).clip(1e-300))

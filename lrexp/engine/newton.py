@@ -16,28 +16,55 @@ _MOST_STEPS = 5_000
 _REMEMBERED_STEPS = 12
 
 
-def minimise(problem: Problem, ridge: float, start: Array | None = None) -> Solution:
-    """Minimise loss(XW + b) + ½ ridge ‖W‖² to within TOLERANCE of the optimum, relative.
+class NewtonPath:
+    """Minimises loss(XW + b) + ½ ridge ‖W‖² for one ridge after another, each from the last.
 
-    X is (rows, features); `start` and the solution are (features + 1, outputs), bias last.
-    Without a ridge, separable classes have no optimum: the result is finite and says so.
+    X is (rows, features); `start` and solutions are (features + 1, outputs), bias last. A solution
+    is within TOLERANCE of the optimum, relative. Without a ridge, separable classes have no
+    optimum: the result is finite and says so.
     """
-    rows, features = problem.X.shape
-    if start is None:
-        start = _rough_start(problem, ridge)
-    if features > rows and rows <= hessian.LARGEST_FACTOR:
-        # Try plain steps for as long as solving among the rows would take.
-        per_pair = 2 * problem.X.nnz / features if matrix.is_sparse(problem.X) else rows / 30
-        worth = int((matrix.stored(problem.X).size * per_pair + rows**3) / problem.step_cost)
-        if worth > 30 and ridge:
-            solution = _Descent(problem, ridge, start).run(min(worth, _MOST_STEPS))
-            if solution.converged == "yes":
+
+    def __init__(self, problem: Problem, start: Array | None = None) -> None:
+        self.problem, self._start = _with_equal_rows_merged(problem), start
+        self._descent: _Descent | None = None
+
+    def solve(self, ridge: float) -> Solution:
+        problem, (rows, features) = self.problem, self.problem.X.shape
+        if features > rows and rows <= hessian.LARGEST_FACTOR:
+            # Try plain steps for as long as solving among the rows would take.
+            per_value = 2 * problem.X.nnz / features if matrix.is_sparse(problem.X) else rows / 30
+            worth = int((matrix.stored(problem.X).size * per_value + rows**3) / problem.step_cost)
+            if ridge and worth > 30 and (solution := self._descend(ridge, min(worth, _MOST_STEPS))).converged == "yes":
                 return solution
-        solution = _solve_among_rows(problem, ridge)
-        if solution.converged == "separable":
-            return solution
-        start = solution.coefficients
-    return _Descent(problem, ridge, start).run(_MOST_STEPS)
+            solution = _solve_among_rows(problem, ridge)
+            if solution.converged == "separable":
+                return solution
+            self._descent, self._start = None, solution.coefficients
+        return self._descend(ridge, _MOST_STEPS)
+
+    def _descend(self, ridge: float, most_steps: int) -> Solution:
+        if self._descent is not None and self._descent.ridge and ridge:
+            self._descent.change_ridge(ridge)
+        else:
+            start = _rough_start(self.problem, ridge) if self._start is None else self._start
+            self._descent = _Descent(self.problem, ridge, start)
+        return self._descent.run(most_steps)
+
+
+def _with_equal_rows_merged(problem: Problem) -> Problem:
+    """A few 0-1 features leave few distinct rows, each of which can stand once with their total weight."""
+    (rows, features), loss = problem.X.shape, problem.loss
+    patterns = 2 ** min(features, 60) * (loss.outputs + 1)
+    if rows < 2_000 or patterns > 8 * rows or isinstance(loss, Squared):
+        return problem
+    values = matrix.stored(problem.X)
+    if any(((part != 0) & (part != 1)).any() for part in (values[:100], values)):
+        return problem
+    pattern = (problem.X @ 2.0 ** np.arange(features)).astype(np.int64) + (loss.y << features)
+    weights = np.bincount(pattern, loss.weights)
+    present = np.flatnonzero(weights)
+    X = (present[:, None] >> np.arange(features) & 1).astype(float)
+    return Problem(X, replace(loss, y=present >> features, weights=weights[present]), problem.bias)
 
 
 def _rough_start(problem: Problem, ridge: float) -> Array:
@@ -84,6 +111,14 @@ class _Descent:
         self.point = problem.loss.at(problem.scores(start))
         self.ladder = self._affordable_first(hessian.recipes(problem))
         self.history: deque[tuple[Array, Array, float]] = deque(maxlen=_REMEMBERED_STEPS)
+        self.gradient, self.inverse = self._gradient(), self._preconditioner()
+
+    def change_ridge(self, ridge: float) -> None:
+        """Scores, gradient and Hessian all carry over, so this needs no product with X."""
+        self.gradient[:-1] += (ridge - self.ridge) * self.coefficients[:-1]
+        self.ridge = ridge
+        self.inverse.invert(ridge)
+        self.history.clear()
 
     def _affordable_first(self, ladder: list[Recipe]) -> list[Recipe]:
         if not self.ridge:  # a sample may miss a column, and nothing else gives it curvature
@@ -91,14 +126,12 @@ class _Descent:
             return exact[-1:] if exact[-1].cost < 100 * self.problem.step_cost else exact
         first = 0
         for index, recipe in enumerate(ladder):
-            steps = 4 if ladder[first].shape == "diagonal" else 0.7
+            steps = 4 if ladder[first].shape == "diagonal" else 0.3
             if recipe.cost <= steps * self.problem.step_cost + 300_000:
                 first = index
         return ladder[first:]
 
     def run(self, most_steps: int) -> Solution:
-        gradient = self._gradient()
-        inverse = self._preconditioner()
         negligible = 0.0
         if not self.ridge:  # the optimum may be 0, which no relative tolerance reaches
             nothing = self.problem.loss.at(self.problem.scores(self.problem.zero_weights())).value
@@ -106,35 +139,37 @@ class _Descent:
         steps_on_recipe = quiet_steps = 0
         for _ in range(most_steps):
             objective = self._objective(self.point, self.coefficients)
-            direction = self._direction(gradient, inverse)
-            decrement = -np.vdot(gradient, direction) / 2
             allowed = self.tolerance * objective
+            proven = bool(self.ridge) and self._gap_bound() <= 0.9 * allowed
+            if not proven and ((self._is_exact_and_cheap() and steps_on_recipe) or self.inverse.is_stale(self.point)):
+                self.inverse = self._preconditioner()
+            direction = self._direction()
+            decrement = -np.vdot(self.gradient, direction) / 2
             quiet_steps = quiet_steps + 1 if decrement < 1e-4 * allowed else 0
-            if (
-                objective <= negligible
-                or quiet_steps > 5
-                or (inverse.recipe.shape == "full" and 5 * decrement <= allowed)
-                or (self.ridge and self._gap_bound(gradient, inverse) <= 0.9 * allowed)
-            ):
+            # Only a full Hessian makes the decrement a fair estimate of what is left to gain.
+            estimated = quiet_steps > 5 or (self.ladder[0].shape == "full" and 4 * decrement <= allowed)
+            if proven or estimated or objective <= negligible:
                 return self._finish(direction, objective <= negligible)
-            step = self._line_search(direction, objective, -2 * decrement)
-            if step is None:  # rounding hides any further gain
+            if not self._step(direction, objective, -2 * decrement):  # rounding hides any further gain
                 if not self.history:
-                    return self._finish(direction, False, "yes" if decrement <= allowed else "no")
+                    return self._finish(direction, False, "yes" if decrement <= TOLERANCE * objective else "no")
                 self.history.clear()
-                continue
-            previous, gradient = gradient, self._gradient()
-            change = gradient - previous
-            if (agreement := float(np.vdot(step, change))) > 0:
-                self.history.append((step, change, agreement))
             steps_on_recipe += 1
             spent = steps_on_recipe * self.problem.step_cost
-            better = len(self.ladder) > 1 and steps_on_recipe >= 8 and spent > 2 * self.ladder[1].cost
-            if better:
+            if len(self.ladder) > 1 and steps_on_recipe >= 8 and spent > 2 * self.ladder[1].cost:
                 self.ladder, steps_on_recipe = self.ladder[1:], 0
-            if better or self._is_exact_and_cheap() or inverse.is_stale(self.point):
-                inverse = self._preconditioner()
-        return Solution(self.coefficients, "no")
+                self.inverse = self._preconditioner()
+        return Solution(self.coefficients.copy(), "no")
+
+    def _step(self, direction: Array, objective: float, slope: float) -> bool:
+        step = self._line_search(direction, objective, slope)
+        if step is None:
+            return False
+        previous, self.gradient = self.gradient, self._gradient()
+        change = self.gradient - previous
+        if (agreement := float(np.vdot(step, change))) > 0:
+            self.history.append((step, change, agreement))
+        return True
 
     def _is_exact(self) -> bool:
         return self.ladder[0].shape == "full" and self.ladder[0].rows == self.problem.X.shape[0]
@@ -155,17 +190,18 @@ class _Descent:
         gradient[:-1] += self.ridge * self.coefficients[:-1]
         return gradient
 
-    def _gap_bound(self, gradient: Array, inverse: Preconditioner) -> float:
+    def _gap_bound(self) -> float:
         """The ridge makes the objective strongly convex, so a small gradient proves a small gap."""
-        by_weights = hessian.centred(gradient, inverse.centre)[:-1]
-        return np.vdot(by_weights, by_weights) / self.ridge / 2 + 10 * gradient[-1] ** 2 @ (1 / inverse.bias_curvature)
+        by_weights = hessian.centred(self.gradient, self.inverse.centre)[:-1]
+        by_bias = self.gradient[-1] ** 2 @ (1 / self.inverse.bias_curvature)
+        return np.vdot(by_weights, by_weights) / self.ridge / 2 + 10 * by_bias
 
-    def _direction(self, gradient: Array, inverse: Preconditioner) -> Array:
-        direction, shares = -gradient, []
+    def _direction(self) -> Array:
+        direction, shares = -self.gradient, []
         for step, change, agreement in reversed(self.history):
             shares.append(np.vdot(step, direction) / agreement)
             direction -= shares[-1] * change
-        direction = inverse.solve(direction)
+        direction = self.inverse.solve(direction)
         for (step, change, agreement), share in zip(self.history, reversed(shares)):
             direction += (share - np.vdot(change, direction) / agreement) * step
         return direction
@@ -202,5 +238,5 @@ class _Descent:
         if may_separate and (no_loss or np.abs(self.problem.scores(direction)).max() > 0.2):
             return Solution(self.coefficients, "separable")
         if self._is_exact() and status == "yes":  # a last exact step doubles the digits for nothing
-            self.coefficients += direction
-        return Solution(self.coefficients, status)
+            return Solution(self.coefficients + direction, status)
+        return Solution(self.coefficients.copy(), status)

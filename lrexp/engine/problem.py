@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lrexp import matrix
+from lrexp.compiled import Kernel
 from lrexp.engine.losses import Loss, Point
 from lrexp.matrix import Array, Matrix
 
@@ -34,7 +35,12 @@ class Problem:
 
     def scores(self, coefficients: Array) -> Array:
         W = coefficients[:-1]
-        Z = self.X @ W if W.any() else np.zeros((self.X.shape[0], W.shape[1]))
+        if not W.any():
+            Z = np.zeros((self.X.shape[0], W.shape[1]))
+        elif self._zero_one:
+            _SUM_BY_ROW.compiled(*self._zero_one, W.ravel(), (Z := np.empty((self.X.shape[0], 1))).ravel())
+        else:
+            Z = self.X @ W
         Z += coefficients[-1]
         return Z
 
@@ -47,6 +53,9 @@ class Problem:
 
     def column_products(self, R: Array) -> Array:
         """Xᵀ R."""
+        if self._zero_one:
+            _SUM_BY_COLUMN.compiled(*self._zero_one, R.ravel(), sums := np.zeros(self.X.shape[1]))
+            return sums[:, None]
         return self._transposed @ R if matrix.is_sparse(self.X) else (R.T @ self.X).T
 
     @cached_property
@@ -62,9 +71,36 @@ class Problem:
         return TOLERANCE / 500 if self.step_cost < 300_000 else TOLERANCE
 
     @cached_property
+    def _zero_one(self) -> tuple[Array, Array] | None:
+        """The indices of a large sparse X whose values are all 1. Skipping them nearly halves a product."""
+        X = self.X
+        fits = matrix.is_sparse(X) and X.nnz >= matrix.LARGE and self.loss.outputs == 1 and X.indices.dtype == np.int32
+        if fits and (X.data[:100] == 1).all() and (X.data == 1).all():
+            return X.indices.view(np.uint32), X.indptr.view(np.uint32)
+        return None
+
+    @cached_property
     def _transposed(self) -> Matrix:
         return self.X.T
 
     @cached_property
     def _ones(self) -> Array:
         return np.ones(self.X.shape[0])
+
+
+def _sum_by_row(columns: Array, starts: Array, by_column: Array, sums: Array) -> None:
+    for row in range(len(sums)):
+        total = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            total += by_column[columns[at]]
+        sums[row] = total
+
+
+def _sum_by_column(columns: Array, starts: Array, by_row: Array, sums: Array) -> None:
+    for row in range(len(by_row)):
+        value = by_row[row]
+        for at in range(starts[row], starts[row + 1]):
+            sums[columns[at]] += value
+
+
+_SUM_BY_ROW, _SUM_BY_COLUMN = Kernel(_sum_by_row), Kernel(_sum_by_column)

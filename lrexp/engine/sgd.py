@@ -28,23 +28,28 @@ def train(problem: Problem, ridge: float, schedule: Schedule, seed: int = 0) -> 
     X, loss = problem.X, problem.loss
     rows, features = X.shape
     if matrix.is_sparse(X):
-        entries = (X.data, X.indices, X.indptr)
+        values, columns, starts = X.data, X.indices, X.indptr
     else:
-        entries = (X.ravel(), np.empty(0, np.int32), np.arange(rows + 1) * features)
-    coefficients = np.zeros((features + 1, loss.outputs))
-    decay = 1 / (1 + schedule.rate * ridge / rows)
-    shuffler, order = np.random.default_rng(seed) if schedule.shuffle else None, np.arange(rows)
+        values, columns, starts = X.ravel(), np.arange(features), np.arange(rows + 1) * features
+    # Unsigned indices spare the compiled loop its checks for negative ones.
+    indices = columns.astype(np.int32, copy=False).view(np.uint32), starts.astype(np.uint64)
+    W, scores, order = np.zeros((loss.outputs, features + 1)), np.empty(loss.outputs), np.arange(rows)
+    steps = (schedule.rate, schedule.rate * problem.bias, 1 / (1 + schedule.rate * ridge / rows))
+    shuffler = np.random.default_rng(seed) if schedule.shuffle else None
     previous = math.log(loss.outputs) if loss.outputs > 2 else 1.0
     for epoch in range(1, schedule.epochs + 1):
         if shuffler:
             shuffler.shuffle(order)
-        run_epoch = _EPOCH.for_work((len(entries[0]) + 5 * rows) * loss.outputs)
-        steps = (schedule.rate, schedule.rate * problem.bias, decay)
-        cost = run_epoch(entries, loss.y, loss.weights, order, steps, coefficients) / loss.weights.sum()
+        run_epoch = _EPOCH.for_work((len(values) + 5 * rows) * loss.outputs)
+        arrays = [values, *indices, loss.y, loss.weights, order, scores, W]
+        if run_epoch is _EPOCH.plain:  # Python is several times faster on lists
+            arrays = [array.tolist() for array in arrays]
+        cost = run_epoch(*arrays, steps, not matrix.is_sparse(X)) / loss.weights.sum()
+        W = np.asarray(arrays[-1])
         if cost == 0 or (previous - cost) / previous < schedule.min_gain:
-            return Solution(coefficients, "yes"), epoch
+            return Solution(W.T.copy(), "yes"), epoch
         previous = cost
-    return Solution(coefficients, "no"), schedule.epochs
+    return Solution(W.T.copy(), "no"), schedule.epochs
 
 
 def _errors(z: Array, label: int) -> float:
@@ -53,7 +58,7 @@ def _errors(z: Array, label: int) -> float:
         score = z[0]
         small = math.exp(-abs(score))
         z[0] = (1.0 if score >= 0 else small) / (1 + small) - label
-        return math.log(1 + small) + max(-score if label else score, 0.0)
+        return math.log(1 + small) + (abs(score) if (score < 0) == label else 0.0)
     top, total = z[0], 0.0
     for k in range(len(z)):
         top = max(top, z[k])
@@ -67,31 +72,42 @@ def _errors(z: Array, label: int) -> float:
 
 
 def _epoch(
-    X: tuple[Array, Array, Array], y: Array, weights: Array, order: Array, steps: tuple[float, ...], W: Array
+    values: Array,
+    columns: Array,
+    starts: Array,
+    y: Array,
+    weights: Array,
+    order: Array,
+    z: Array,
+    W: Array,
+    steps: tuple[float, float, float],
+    is_dense: bool,
 ) -> float:
-    """X is CSR, with no column indices if it is dense. W holds the true weights divided by `scale`."""
-    values, columns, starts = X
+    """X is CSR; if it is dense, all rows share one run of `columns`. W is (outputs, features + 1).
+
+    Within an epoch W holds the weights divided by `scale`, so that their decay costs nothing.
+    """
     rate, bias_rate, decay = steps
-    z, is_dense = np.empty(W.shape[1]), len(columns) == 0
-    last, scale, cost = len(W) - 1, 1.0, 0.0
+    outputs, scale, cost = range(len(z)), 1.0, 0.0
     for row in order:
-        first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        for k in range(len(z)):
-            total = 0.0
-            for at in range(first, end):
-                total += values[at] * W[at - first if is_dense else np.uint64(columns[at]), k]
-            z[k] = scale * total + W[last, k]
+        entries, shift = range(starts[row], starts[row + 1]), starts[row if is_dense else 0]
+        for k in outputs:
+            w, total = W[k], 0.0
+            for at in entries:
+                total += values[at] * w[columns[at - shift]]
+            z[k] = scale * total + w[-1]
         cost += weights[row] * _errors(z, y[row])
-        for k in range(len(z)):
-            step = rate * weights[row] * z[k] / scale
-            for at in range(first, end):
-                W[at - first if is_dense else np.uint64(columns[at]), k] -= step * values[at]
-            W[last, k] -= bias_rate * weights[row] * z[k]
+        for k in outputs:
+            w, error = W[k], weights[row] * z[k]
+            step = rate * error / scale
+            for at in entries:
+                w[columns[at - shift]] -= step * values[at]
+            w[-1] -= bias_rate * error
         scale *= decay
         if scale < 1e-9 or row == order[-1]:
-            for j in range(last):
-                for k in range(len(z)):
-                    W[j, k] *= scale
+            for w in W:
+                for j in range(len(w) - 1):
+                    w[j] *= scale
             scale = 1.0
     return cost
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lrexp import limits
+from lrexp import limits, matrix
 from lrexp.data import dataset as datasets
 from lrexp.data import splits
 from lrexp.data.dataset import Dataset
@@ -24,8 +24,10 @@ from lrexp.experiment.piece import Piece
 from lrexp.experiment.schema import AXES
 from lrexp.experiment.workbench import Protocol
 from lrexp.features.scores import DATA_SCORES, WEIGHT_SCORES
+from lrexp.features.searches import SEARCHES
 from lrexp.models.decision import cost_matrix
 
+_SMALL_DATA = 100_000  # stored values
 _ALWAYS_SHOWN = ("selector", "keep", "bias", "reweight")
 
 
@@ -87,10 +89,12 @@ class Plan:
         return tuple(name for name in names if name in DATA_SCORES or name in WEIGHT_SCORES)
 
     def pieces(self, split: Split, arms: Iterable[Arm]) -> list[Piece]:
-        """Group arms that can share fits and warm starts. Only the config decides this, never the cores."""
+        """Group arms that can share fits and warm starts. The number of cores never decides this."""
         chains: dict[Any, list[Arm]] = {}
         for arm in dict.fromkeys(arms):
-            alone = arm.selector != "none" and arm.refit and arm.score not in WEIGHT_SCORES
+            # A selector that needs no full fit gets a piece of its own, if its work is worth a thread.
+            is_slow = arm.score in SEARCHES or matrix.stored(self.datasets[arm.data].X).size > _SMALL_DATA
+            alone = arm.selector != "none" and arm.refit and arm.score not in WEIGHT_SCORES and is_slow
             family = replace(arm.full_model(), C=None, alpha=None), arm.score if alone else "none"
             chains.setdefault(family, []).append(arm)
         return [
@@ -100,14 +104,11 @@ class Plan:
 
 
 def _in_warm_order(arms: list[Arm]) -> tuple[Arm, ...]:
-    """From strong penalties to weak ones, and from many features to few."""
+    """From many features to few, and at each size from strong penalties to weak ones."""
 
     def place(arm: Arm) -> tuple[Any, ...]:
-        strength = -arm.settings().strength
         size = (arm.threshold or 0, -arm.count_to_keep(10**9))
-        # Arms with one selection at every strength share its slice of the matrix.
-        within = (size, strength) if arm.score in DATA_SCORES else (strength, size)
-        return arm.selector != "none", arm.score, arm.combine or "", within
+        return arm.selector != "none", arm.score, arm.combine or "", size, -arm.settings().strength
 
     return tuple(sorted(arms, key=place))
 

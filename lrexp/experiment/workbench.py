@@ -3,6 +3,7 @@
 Held-out rows are never given to this class, so nothing here can learn from them.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,8 +23,8 @@ from lrexp.features.searches import SEARCHES, Search
 from lrexp.features.training import Training, combined
 from lrexp.features.transforms import Preparation
 from lrexp.matrix import Array, Matrix
-from lrexp.models import fitting
 from lrexp.models.decision import Costs, cost_matrix, decision_matrix
+from lrexp.models.fitting import Fitter
 from lrexp.models.imbalance import row_weights
 from lrexp.models.model import Model
 from lrexp.models.settings import Settings
@@ -58,7 +59,9 @@ class Workbench:
             raise InputError(f"{dataset.name}: every feature is 0 in some split's training rows; check the data")
         groups = None if dataset.groups is None else dataset.groups[rows]
         seed = (protocol.folds.seed, *split.key)
-        self.training = Training(matrix.take_columns(X, self.occurring), dataset.y[rows], dataset.classes, groups, seed)
+        self.training = Training(
+            matrix.without_empty_columns(X, self.occurring), dataset.y[rows], dataset.classes, groups, seed
+        )
         self.costs = (
             None if protocol.costs is None or not dataset.classes else cost_matrix(protocol.costs, dataset.classes)
         )
@@ -66,14 +69,20 @@ class Workbench:
         self._data_scores: dict[str, Array] = {}
         self._orders: dict[Any, Array] = {}
         self._latest: dict[Any, _Fit] = {}  # by ranking and settings
+        self._refits: dict[Any, _Fit] = {}  # by settings and columns
         self._corrections: dict[Any, Array] = {}
-        self._sliced: tuple[Array, Matrix] | None = None
+        self._fitter: tuple[Array, Fitter] | None = None  # for the columns last fitted
+        self._sliced = (np.arange(len(self.occurring)), self.training.X)
+        self._same_size: dict[Any, list[Arm]] = {}
+        for arm in arms:
+            self._same_size.setdefault(_size_key(arm), []).append(arm)
 
     def full_model(self, arm: Arm) -> Model:
         settings = self._settings(arm)
         if settings not in self._full:
-            along = [model for other, model in self._full.items() if _any_strength(other) == _any_strength(settings)]
-            self._full[settings] = self._fit(settings, self.training.X, along[-1].coefficients if along else None)
+            kind = settings.at_any_strength()
+            along = [model.coefficients for other, model in self._full.items() if other.at_any_strength() == kind]
+            self._full[settings] = self._fit(arm, np.arange(len(self.occurring)), along[-1] if along else None)
         return self._full[settings]
 
     def adopt(self, arm: Arm, full_model: Model) -> None:
@@ -123,18 +132,19 @@ class Workbench:
         settings = self._settings(arm)
         chain = (arm.score, arm.combine, settings)
         parent = self._latest.get(chain)
-        if parent and np.array_equal(parent.kept, kept):
-            return parent.model
+        if (identity := (settings, hashlib.sha256(kept).digest())) in self._refits:  # another selector chose the same
+            self._latest[chain] = self._refits[identity]
+            return self._refits[identity].model
         if parent is None and settings in self._full:
             parent = _Fit(np.arange(len(self.occurring)), self._full[settings])
         start = inherited = None
-        same_size = (arm.score, arm.combine, _any_strength(settings), arm.keep, arm.threshold)
+        same_size = _size_key(arm)
         if parent is not None and not settings.kernel:
             start = inherited = self._spread(parent.kept, parent.model.coefficients)[np.append(kept, -1)]
         if same_size in self._corrections and (settings.penalty != "l1" or inherited is None):
             start = self._corrections[same_size][np.append(kept, -1)] + (0 if inherited is None else inherited)
-        model = self._fit(settings, self._columns(kept), start)
-        self._latest[chain] = _Fit(kept, model)
+        model = self._fit(arm, kept, start)
+        self._latest[chain] = self._refits[identity] = _Fit(kept, model)
         if not settings.kernel:
             self._corrections[same_size] = self._spread(
                 kept, model.coefficients - (0 if inherited is None else inherited)
@@ -146,21 +156,35 @@ class Workbench:
         spread[np.append(kept, -1)] = coefficients
         return spread
 
-    def _columns(self, kept: Array) -> Matrix:
-        """Selections are mostly nested, so the last slice is the cheapest to slice again."""
-        columns, X = np.arange(len(self.occurring)), self.training.X
-        if self._sliced is not None and np.isin(kept, self._sliced[0], kind="table").all():
-            columns, X = self._sliced
-        self._sliced = None
-        self._sliced = kept, matrix.take_columns(X, np.searchsorted(columns, kept))
-        return self._sliced[1]
+    def _fit(self, arm: Arm, kept: Array, start: Array | None) -> Model:
+        if self._fitter is None or not np.array_equal(self._fitter[0], kept):
+            self._fitter = None  # free its matrix first
+            self._fitter = kept, Fitter(self._columns(arm, kept), self.training.y, self.training.classes)
+        return self._fitter[1].fit(self._settings(arm), start)
+
+    def _columns(self, arm: Arm, kept: Array) -> Matrix:
+        """What the arms of one size keep between them lies within that of the size before, so slices nest."""
+        if len(kept) == len(self.occurring):
+            return self.training.X
+        if (size := _size_key(arm)) in self._same_size:
+            union = np.zeros(len(self.occurring), bool)
+            for other in self._same_size.pop(size):
+                union[self.kept(other)] = True
+            self._sliced = np.flatnonzero(union), self._slice(np.flatnonzero(union))
+        return self._slice(kept)
+
+    def _slice(self, columns: Array) -> Matrix:
+        held, X = self._sliced
+        if not np.isin(columns, held, kind="table").all():
+            return matrix.take_columns(self.training.X, columns)
+        return matrix.take_columns(X, np.searchsorted(held, columns))
 
     def _search(self, arm: Arm) -> Search:
         training, settings = self.training, self._settings(arm)
         counts = [other.count_to_keep(len(self.occurring)) for other in self._arms if other.selector == arm.selector]
         return Search(
             training,
-            lambda X, y, start: fitting.fit(settings, X, y, training.classes, start),
+            lambda X, y, start: Fitter(X, y, training.classes).fit(settings, start),
             row_weights(arm.reweight, training.y, training.classes),
             arm.bias is not False,
             arm.combine,
@@ -171,9 +195,7 @@ class Workbench:
     def _settings(self, arm: Arm) -> Settings:
         return arm.settings(self._protocol.sgd, self._protocol.folds.seed)
 
-    def _fit(self, settings: Settings, X: Matrix, start: Array | None) -> Model:
-        return fitting.fit(settings, X, self.training.y, self.training.classes, start)
 
-
-def _any_strength(settings: Settings) -> Settings:
-    return replace(settings, C=None, alpha=None)
+def _size_key(arm: Arm) -> Arm:
+    """The same for arms that differ only in strength."""
+    return replace(arm, C=None, alpha=None, decision=None)

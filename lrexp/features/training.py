@@ -28,8 +28,10 @@ class Training:
     @cached_property
     def mass(self) -> Array:
         """The sum of |x| in each class: (features, classes)."""
-        values = matrix.stored(self.X)
-        return self.class_sums(self.X if values.min(initial=0) >= 0 else matrix.with_values(self.X, np.abs(values)))
+        X, classes = self.X, len(self.classes)
+        if matrix.is_sparse(X):
+            return self.class_sums(X if X.data.min(initial=0) >= 0 else matrix.with_values(X, np.abs(X.data)))
+        return sum(matrix.class_sums(np.abs(X[rows]), self.y[rows], classes) for rows in matrix.row_blocks(X))
 
     @cached_property
     def upper_counts(self) -> Array:

@@ -25,13 +25,12 @@ def row_weights(reweight: str | tuple[tuple[str, float], ...] | None, y: Array, 
     return by_class[y]
 
 
-def resampled(
-    method: str | None, X: Matrix, y: Array, classes: list[str], rng: np.random.Generator
-) -> Iterator[tuple[Matrix, Array]]:
+def resampled(method: str | None, X: Matrix, y: Array, classes: list[str], seed: int) -> Iterator[tuple[Matrix, Array]]:
     """The training sets to fit: one, or several whose models are averaged."""
     if method in (None, "none"):
         yield X, y
         return
+    rng = np.random.default_rng(seed)
     members = [np.flatnonzero(y == k) for k in range(len(classes))]
     fewest, most = min(map(len, members)), max(map(len, members))
     if method == "smote":
@@ -51,7 +50,7 @@ def resampled(
         yield X[taken], y[taken]
 
 
-def _smote(X: Matrix, count: int, label: str, rng: np.random.Generator) -> Matrix:
+def _smote(X: Matrix, count: int, label: str, rng: "np.random.Generator") -> Matrix:
     """New rows, each on the line from a row of X to one of its nearest neighbours."""
     if X.shape[0] <= NEIGHBOURS:
         raise InputError(

@@ -21,12 +21,12 @@ class KernelMap:
     starts: Array
 
     @classmethod
-    def fit(cls, X: Matrix, name: str, gamma: float | str, rng: np.random.Generator) -> "KernelMap":
+    def fit(cls, X: Matrix, name: str, gamma: float | str, seed: int) -> "KernelMap":
         if isinstance(gamma, str):  # `scale`: 1 / (features * the variance of all cells)
             mean, variance = matrix.column_moments(X)
             spread = variance.sum() + mean.var() * len(mean)
             gamma = 1 / spread if spread else 1.0
-        rows = X.shape[0]
+        rows, rng = X.shape[0], np.random.default_rng(seed)
         landmarks = matrix.sparse(X[np.sort(rng.choice(rows, min(rows, LANDMARKS), replace=False))])
         return cls(name, gamma, landmarks.data, landmarks.indices, landmarks.indptr)
 

@@ -23,7 +23,7 @@ def code_matrix(strategy: str, classes: int, seed: int) -> Array:
     return np.column_stack([own[b] - own[a] for a, b in combinations(range(classes), 2)])
 
 
-def _error_correcting(classes: int, rng: np.random.Generator) -> Array:
+def _error_correcting(classes: int, rng: "np.random.Generator") -> Array:
     """Of some random codes with 10 log2(classes) distinct splits, the one whose closest words differ most."""
     length = min(math.ceil(10 * math.log2(classes)), 2 ** (classes - 1) - 1)
 

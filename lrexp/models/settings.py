@@ -1,6 +1,6 @@
 """Everything that decides how a model is fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lrexp.engine.sgd import Schedule
 
@@ -30,3 +30,6 @@ class Settings:
     def strength(self) -> float:
         """What multiplies the penalty when the loss is multiplied by 1."""
         return self.alpha or (1 / self.C if self.C else 0.0)
+
+    def at_any_strength(self) -> "Settings":
+        return replace(self, C=None, alpha=None)

@@ -70,26 +70,35 @@ def _exact(value: float) -> str:
 
 
 def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], str], empty: str = "") -> list[str]:
+    def spell(cell: Any) -> str:
+        if isinstance(cell, str):
+            return text(cell)
+        if cell is None or cell != cell:
+            return empty
+        return str(cell) if isinstance(cell, int) else number(cell + 0.0)  # -0.0 becomes 0.0
+
     if isinstance(column, np.ndarray):
-        cells = (column + 0.0).tolist()  # -0.0 becomes 0.0
-        # One format call for the whole column is several times faster than one a cell.
-        found = (
-            (("%.10g," * len(cells)) % tuple(cells)).split(",")[:-1] if number is _exact else list(map(number, cells))
-        )
-        for row in np.flatnonzero(np.isnan(column)).tolist():
-            found[row] = empty
-        return found
-    spelled = {
-        cell: empty
-        if cell is None
-        else text(cell)
-        if isinstance(cell, str)
-        else str(cell)
-        if isinstance(cell, int)
-        else number(cell + 0.0)
-        for cell in set(column)
-    }
-    return list(map(spelled.__getitem__, column))
+        return list(map(spell, column.tolist()))
+    distinct = set(column)
+    if all(isinstance(cell, str) for cell in distinct) and "".join(distinct).isdecimal() and text("0") == "0":
+        return column  # feature ids, of which there may be millions
+    return list(map({cell: spell(cell) for cell in distinct}.__getitem__, column))
+
+
+def _filled(template: list[str], block: list[Any], text: Callable[[str], str], empty: str = "") -> str:
+    """Each row's exact cells between the parts of `template`. One format call is far faster than one a cell."""
+    cells: list[Any] = [None] * (len(block) * len(block[0]))
+    row = template[0].replace("%", "%%")
+    for place, (column, after) in enumerate(zip(block, template[1:])):
+        if not isinstance(column, np.ndarray) or np.isnan(column).any():
+            form, values = "%s", _texts(column, text, _exact, empty)
+        elif np.abs(column).max() < 1e10 and not (column % 1).any():
+            form, values = "%d", column.astype(np.int64).tolist()
+        else:
+            form, values = "%.10g", (column + 0.0).tolist()
+        cells[place :: len(block)] = values
+        row += form + after.replace("%", "%%")
+    return row * len(block[0]) % tuple(cells)
 
 
 def _blocks(tables: Iterable[Table]) -> Iterator[list[Any]]:
@@ -102,12 +111,9 @@ def _is_numeric(column: Any) -> bool:
     return isinstance(column, np.ndarray) or not any(isinstance(cell, str) for cell in column)
 
 
-def _lines(
-    tables: Iterable[Table], text: Callable[[str], str], number: Callable[[float], str], *joints: str
-) -> Iterator[str]:
-    before, between, after = joints
+def _lines(tables: Iterable[Table], text: Callable[[str], str], before: str, between: str, after: str) -> Iterator[str]:
     for block in _blocks(tables):
-        rows = map(between.join, zip(*(_texts(column, text, number) for column in block)))
+        rows = map(between.join, zip(*(_texts(column, text, rounded) for column in block)))
         yield before + (after + before).join(rows) + after
 
 
@@ -122,17 +128,18 @@ def _separated(first: Table, tables: Iterable[Table], separator: str) -> Iterato
         return '"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell
 
     yield separator.join(map(text, first.columns)) + "\n"
-    yield from _lines(tables, text, _exact, "", separator, "\n")
+    for block in _blocks(tables):
+        yield _filled(["", *[separator] * (len(block) - 1), "\n"], block, text)
 
 
 def _json(first: Table, tables: Iterable[Table]) -> Iterator[str]:
     def text(cell: str) -> str:
         return json.dumps(cell, ensure_ascii=False)
 
-    template = "{" + ", ".join(text(name).replace("%", "%%") + ": %s" for name in first.columns) + "}"
+    keys = [f", {text(name)}: " for name in first.columns]
     opening = "[\n"
     for block in _blocks(tables):
-        yield opening + ",\n".join(template % row for row in zip(*(_texts(c, text, _exact, "null") for c in block)))
+        yield opening + _filled(["{" + keys[0][2:], *keys[1:], "},\n"], block, text, "null")[:-2]
         opening = ",\n"
     yield "[]\n" if opening == "[\n" else "\n]\n"
 
@@ -140,14 +147,14 @@ def _json(first: Table, tables: Iterable[Table]) -> Iterator[str]:
 def _markdown(first: Table, tables: Iterable[Table]) -> Iterator[str]:
     yield "| " + " | ".join(map(markdown_text, first.columns)) + " |\n"
     yield ("|" + "|".join("---:" if _is_numeric(column) else "---" for column in first.columns.values()) + "|\n")
-    yield from _lines(tables, markdown_text, rounded, "| ", " | ", " |\n")
+    yield from _lines(tables, markdown_text, "| ", " | ", " |\n")
 
 
 def _latex(first: Table, tables: Iterable[Table]) -> Iterator[str]:
     alignment = "".join("r" if _is_numeric(column) else "l" for column in first.columns.values())
     header = " & ".join(map(latex_text, first.columns))
     yield f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{header} \\\\\n\\hline\n"
-    yield from _lines(tables, latex_text, rounded, "", " & ", " \\\\\n")
+    yield from _lines(tables, latex_text, "", " & ", " \\\\\n")
     yield "\\hline\n\\end{tabular}\n"
 
 

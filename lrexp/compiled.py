@@ -7,6 +7,7 @@ from typing import Any
 # Loading numba takes about as long as this many passes through an uncompiled inner loop.
 WORTH_COMPILING = 600_000
 _compiling = threading.Lock()
+_registered: set[Callable[..., Any]] = set()
 
 
 class Kernel:
@@ -32,7 +33,8 @@ class Kernel:
                 import numba
                 from numba.extending import register_jitable
 
-                for helper in self._helpers:
+                for helper in set(self._helpers) - _registered:
+                    _registered.add(helper)
                     register_jitable(forceinline=True, error_model="numpy")(helper)
                 self._compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(self.plain)
         return self._compiled

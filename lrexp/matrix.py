@@ -68,8 +68,9 @@ def with_values(X: Matrix, values: Array) -> Matrix:
     return type(X)((values, X.indices, X.indptr), shape=X.shape) if is_sparse(X) else values
 
 
-def scale_rows(X: Matrix, factors: Array) -> Matrix:
-    return with_values(X, X.data * np.repeat(factors, np.diff(X.indptr))) if is_sparse(X) else X * factors[:, None]
+def largest_size(X: Matrix) -> float:
+    """The largest |x|, passing over NaN."""
+    return float(max(np.fmax.reduce(stored(X), None, initial=0), -np.fmin.reduce(stored(X), None, initial=0)))
 
 
 def row_squares(X: Matrix) -> Array:
@@ -81,7 +82,13 @@ def column_sums(X: Matrix) -> Array:
 
 
 def column_range(X: Matrix) -> tuple[Array, Array]:
-    return dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+    if not is_sparse(X):
+        return X.min(axis=0), X.max(axis=0)
+    is_full = column_counts(X) == X.shape[0]  # any other column holds a zero
+    low, high = np.where(is_full, np.inf, 0), np.where(is_full, -np.inf, 0)
+    np.minimum.at(low, X.indices, X.data)
+    np.maximum.at(high, X.indices, X.data)
+    return low, high
 
 
 def column_counts(X: Matrix) -> Array:
@@ -140,7 +147,10 @@ def without_empty_columns(X: Matrix, occurring: Array) -> Matrix:
         return take_columns(X, occurring)
     places = np.zeros(X.shape[1], X.indices.dtype)
     places[occurring] = np.arange(len(occurring))
-    return csr(X.data, places[X.indices], X.indptr, len(occurring))
+    columns = np.empty_like(X.indices)
+    for start in range(0, X.nnz, 1 << 16):  # numpy widens the indices, so take a few at a time
+        places.take(X.indices[start : start + (1 << 16)], out=columns[start : start + (1 << 16)], mode="clip")
+    return csr(X.data, columns, X.indptr, len(occurring))
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:

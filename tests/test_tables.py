@@ -82,6 +82,7 @@ def test_quoted_cells_across_blocks(monkeypatch):
         (CLEAN.replace("55", "old"), "6: 'old' in column 'age' is not a plain number"),
         ("A title\n\n" + CLEAN.replace("55", '"1,055"'), "8: '1,055' in column 'age'"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("55", "1.055"), "6: '1.055' in column 'age'"),
+        ("x;y\n950;0\n1.250;1\n", "3: '1.250' in column 'x'"),
         ("x;y\n1,234;0\n2,345;1\n", "2: '1,234' in column 'x'"),
         ('x,y\n"0,5",0\n"0,25",1\n', "2: '0,5' in column 'x'"),
         ("x,y\n$5,0\n$6,1\n", r"2: '\$5' in column 'x'"),

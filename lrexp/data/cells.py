@@ -17,6 +17,7 @@ from lrexp import limits
 from lrexp.data.layout import Layout, find_layout, read_rows
 from lrexp.data.source import Source
 from lrexp.errors import InputError
+from lrexp.threads import ordered_map
 
 _PADDED_QUOTES = re.compile(rb' *("[^"]*(?:""[^"]*)*") *')
 
@@ -48,14 +49,15 @@ class Cells:
             yield text.getvalue().encode()
 
 
-def read_cells(source: Source, header: bool | None, known_names: list[str] | None = None) -> Iterator[Cells]:
+def read_cells(source: Source, header: bool | None, jobs: int, known_names: list[str] | None = None) -> Iterator[Cells]:
     if source.is_parquet:
         return _parquet_blocks(source)
-    return _text_blocks(source, find_layout(source, header, known_names))
+    layout = find_layout(source, header, known_names)
+    return ordered_map(lambda block: _parse(source.name, *block, layout), _whole_rows(source, layout), jobs)
 
 
-def read_all_cells(source: Source, header: bool | None) -> Cells:
-    blocks = list(read_cells(source, header))
+def read_all_cells(source: Source, header: bool | None, jobs: int) -> Cells:
+    blocks = list(read_cells(source, header, jobs))
     if not any(block.table.num_rows for block in blocks):
         raise InputError(f"{source.name}:1: the table has no rows; check the path")
 
@@ -88,28 +90,30 @@ def _parquet_blocks(source: Source) -> Iterator[Cells]:
             raise InputError(f"{source.name}: cannot be read as Parquet: {error}") from None
 
 
-def _text_blocks(source: Source, layout: Layout) -> Iterator[Cells]:
+def _whole_rows(source: Source, layout: Layout) -> Iterator[tuple[int, bytes]]:
+    """Numbered blocks below the header that do not end within a quoted cell."""
     skip, held, first_line = layout.skipped_lines, b"", 1
     for line, block in source.blocks:
-        source.decode(block, line)
+        if not block.isascii():
+            source.decode(block, line)
         if skip:
             block, line, skip = block.split(b"\n", skip)[-1], line + skip, 0
         first_line = first_line if held else line
         held += block
         # An odd number of quotes may mean that a cell goes on in the next block.
         if b'"' not in held or held.count(b'"') % 2 == 0 or len(held) > limits.LINE_BYTES:
-            yield _parse(source.name, first_line, held, layout)
+            yield first_line, held
             held = b""
     if held:
         list(_numbered_rows(source.name, first_line, held, layout, strict=True))
-        yield _parse(source.name, first_line, held, layout)
+        yield first_line, held
 
 
 def _parse(name: str, first_line: int, text: bytes, layout: Layout) -> Cells:
     separator = layout.separator.encode()
     if separator == b" ":
         text = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", text)
-    elif b' "' in text or b'" ' in text:
+    elif b'"' in text and (b' "' in text or b'" ' in text):
         text = _PADDED_QUOTES.sub(rb"\1", text)
     # Rows of nothing but separators become blank lines, which keeps the numbering.
     text = re.sub(rb"\n(?:[ \t" + re.escape(separator) + rb']|"")++(?=\n)', b"\n", b"\n" + text)

@@ -1,6 +1,7 @@
 """One column of cells as numbers or as categories, never by a silent guess."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Column:
         self._decimal_comma = cells.layout is not None and cells.layout.decimal_comma
 
     def levels(self) -> Levels:
-        encoded = self._cleaned().combine_chunks().dictionary_encode()
+        encoded = self._cleaned.combine_chunks().dictionary_encode()
         return Levels(encoded.dictionary.to_pylist(), pc.fill_null(encoded.indices, -1).to_numpy())
 
     def numbers(self) -> Array | None:
@@ -62,7 +63,7 @@ class Column:
 
     def number_share(self) -> float:
         """The share of filled cells that a person would read as numbers."""
-        counted = pc.value_counts(self._cleaned().drop_null())
+        counted = pc.value_counts(self._cleaned.drop_null())
         texts, counts = counted.field("values"), counted.field("counts").to_numpy()
         pattern = _WRITTEN_NUMBER + (f"|{_WITH_UNIT}" if len(texts) > FEW_LEVELS else "")
         numeric = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
@@ -70,7 +71,7 @@ class Column:
 
     def stray_cell(self) -> InputError:
         plain = pc.fill_null(pc.match_substring_regex(self._with_points(), _PLAIN_NUMBER), True).to_numpy()
-        form = "1234,5, like the file's other numbers" if self._decimal_comma else "1234.5"
+        form = "1234 or 1234,5, since a point in this file may group thousands" if self._decimal_comma else "1234.5"
         return self._refusal(
             int(plain.argmin()),
             f"is not a plain number, though the column holds numbers; write it as {form}, "
@@ -81,6 +82,7 @@ class Column:
         cell = quoted(str(self._values[row].as_py()))
         return InputError(f"{self._cells.locate(row)}: {cell} in column {quoted(self.name)} {problem}")
 
+    @cached_property
     def _cleaned(self) -> Any:
         """As text, without padding or single quotes, and null where missing."""
         try:
@@ -92,7 +94,7 @@ class Column:
         return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
 
     def _with_points(self) -> Any:
-        text = self._cleaned()
+        text = self._cleaned
         if self._decimal_comma:  # beside decimal commas a point may group thousands, so it must not parse
             text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
         return text

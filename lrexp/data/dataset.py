@@ -1,5 +1,6 @@
 """A data set, loaded from its files."""
 
+import ctypes
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -46,7 +47,7 @@ def read_training(source: Source, spec: DataSpec, jobs: int) -> tuple[Schema, Ro
     if format == "table":
         from lrexp.data.cells import read_all_cells
 
-        return table.from_cells(read_all_cells(source, spec.header), spec, source.name)
+        return table.from_cells(read_all_cells(source, spec.header, jobs), spec, source.name)
     for key in ("label", "drop", "categorical"):
         if getattr(spec, key):
             raise InputError(f"{source.name}: data.{key} is for tables, but this file is {format}; remove it")
@@ -84,13 +85,14 @@ def build(source: Source, spec: DataSpec, schema: Schema, rows: Rows, real_targe
         test = read_like(schema, test_source, jobs)
         dataset.test_X, dataset.test_y = test.X, _targets(test, classes, test_source.name)
         dataset.checksums["test"] = test_source.checksum
+    # The reader's blocks are freed but, under glibc, still count as this process's memory.
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
     return dataset
 
 
 def _targets(rows: Rows, classes: list[str], name: str) -> Array:
     assert rows.labels is not None
-    values = matrix.stored(rows.X)
-    if max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0)) > LARGEST_VALUE:
+    if matrix.largest_size(rows.X) > LARGEST_VALUE:
         raise InputError(f"{name}: a value is larger in size than the limit of {LARGEST_VALUE:g}; rescale it")
     if not classes:
         if rows.labels.dtype.kind != "f":
@@ -98,6 +100,8 @@ def _targets(rows: Rows, classes: list[str], name: str) -> Array:
                 f"{name}: regression needs numeric labels, but they are {listed(np.unique(rows.labels), 3)}; "
                 "use a classifier, or name another column in data.label"
             )
+        if matrix.largest_size(rows.labels) > LARGEST_VALUE:
+            raise InputError(f"{name}: a label is larger in size than the limit of {LARGEST_VALUE:g}; rescale it")
         return rows.labels
     y = labels.encode(rows.labels, classes)
     if (y < 0).any():

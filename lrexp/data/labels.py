@@ -28,10 +28,10 @@ def spelled(label: float | str) -> str:
 def folded(text: str) -> str:
     """What spellings of one label or category have in common.
 
-    Case is ignored in words, but not in codes of one or two letters, where Aa and AA may differ.
+    Case and a final full stop are ignored in words, but not in codes of one or two letters, where Aa and AA may differ.
     """
     text = unicodedata.normalize("NFKC", spelled(text))
-    return text.casefold() if sum(map(str.isalpha, text)) > 2 or text.lower() == "no" else text
+    return text.casefold().rstrip(".") if sum(map(str.isalpha, text)) > 2 or text.lower() == "no" else text
 
 
 def merge_spellings(texts: list[str], counts: Array) -> list[str]:

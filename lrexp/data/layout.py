@@ -15,6 +15,7 @@ MISSING = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL
 _HAS_DIGITS_ONLY = re.compile(r"['\"]?[-+−]?[$€£¥]?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?%?['\"]?")
 # 1,234 may be a thousand; 0,123 and 1,23 cannot.
 _SURE_DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
+_GROUPED_BY_POINTS = re.compile(r"-?(0|[1-9]\d{0,2}(\.\d{3})*)")
 _SAMPLE_ROWS = 300
 
 
@@ -69,9 +70,18 @@ def find_layout(source: Source, header: bool | None, known_names: list[str] | No
     repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
     if repeated:
         raise InputError(f"{source.name}:{line}: two columns are named {quoted(repeated[0])}; rename one")
-    cells = (cell for row in [first, *body] for cell in row if "," in cell)
-    decimal_comma = separator != "," and any(map(_SURE_DECIMAL_COMMA.fullmatch, cells))
-    return Layout(separator, names, header, skipped, decimal_comma)
+    return Layout(separator, names, header, skipped, _has_decimal_commas([first, *body], separator))
+
+
+def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
+    if separator == ",":
+        return False
+    if any(_SURE_DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row if "," in cell):
+        return True
+    # Whole numbers such as 950 beside 1.250, and no other use of the point, give away the same convention.
+    pointed = [column for column in zip(*rows) if any("." in cell and _is_number(cell) for cell in column)]
+    grouped = all(_GROUPED_BY_POINTS.fullmatch(cell) for column in pointed for cell in column if _is_number(cell))
+    return separator == ";" and grouped and any(cell.isdecimal() for column in pointed for cell in column)
 
 
 def _separator(text: str) -> str:

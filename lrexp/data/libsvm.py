@@ -89,8 +89,9 @@ def read(source: Source, format: str, jobs: int) -> tuple[IdSchema, Rows]:
     def tidy_block(numbered: tuple[int, bytes]) -> tuple[Block, Array]:
         block = scan(source.name, *numbered, format).tidied()
         distinct = _distinct(block.ids)
-        if distinct.max(initial=0) < 2**31:  # all blocks are held at once
-            block.ids = block.ids.astype(np.int32)
+        # All blocks are held at once, so they must let go of the scanner's oversized arrays.
+        block.ids = block.ids.astype(np.int32 if distinct.max(initial=0) < 2**31 else np.int64)
+        block.values = block.values.copy()
         return block, distinct
 
     blocks, distinct = map(list, zip(*ordered_map(tidy_block, source.blocks, jobs, _READ_AHEAD)))

@@ -34,7 +34,7 @@ def recognise(source: Source) -> str:
     if len(whole_numbers) < len(rows) and len({len(row.split()) for row in rows[-len(whole_numbers) - 1 :]}) == 1:
         return "table"
     ascending = all(float(a) < float(b) for row in whole_numbers for a, b in pairwise(row[1:]))
-    distinct = all(len(set(row[1:])) == len(row) - 1 for row in whole_numbers)
+    distinct = sum(len(set(row[1:])) == len(row) - 1 for row in whole_numbers) > 0.9 * len(whole_numbers)
     label_first = len({row[0] for row in whole_numbers}) < len({row[-1] for row in whole_numbers})
     if ascending or (distinct and label_first):
         return "0-1"

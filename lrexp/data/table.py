@@ -59,7 +59,7 @@ class TableSchema:
         from lrexp.data.cells import read_cells
         from lrexp.data.columns import Column
 
-        for cells in read_cells(source, None, self.file_columns):
+        for cells in read_cells(source, None, jobs, self.file_columns):
             if not cells.has_header:
                 cells.table = cells.table.rename_columns(self._names_by_position(cells, source.name))
             finder = ColumnFinder(cells.table.column_names, f"{source.name}:1")
@@ -84,15 +84,18 @@ class TableSchema:
     def assemble(self, parts: Sequence[Array]) -> Matrix:
         """From each field's numbers, or its category places (-1 for one that training never saw)."""
         spans, rows = self.spans, len(parts[0])
-        if len(parts) == spans[-1] and self.dense:
-            return np.ascontiguousarray(np.array(parts, float).T)
+        if self.dense:
+            by_feature = np.empty((spans[-1], rows))
+            for field, part, start, end in zip(self.fields, parts, spans, spans[1:]):
+                by_feature[start:end] = part if field.categories is None else part == np.arange(end - start)[:, None]
+            return by_feature.T.copy()
         values = np.empty((len(parts), rows))
         columns = np.empty(values.shape, np.int32)
         for j, (field, part) in enumerate(zip(self.fields, parts)):
             values[j], columns[j] = (part, spans[j]) if field.categories is None else (part >= 0, spans[j] + part)
         filled = np.ascontiguousarray(values.T != 0)
         starts = matrix.starts_of(filled.sum(axis=1))
-        return matrix.from_entries(values.T[filled], columns.T[filled], starts, spans[-1], self.dense)
+        return matrix.csr(values.T[filled], columns.T[filled], starts, spans[-1])
 
 
 class ColumnFinder:

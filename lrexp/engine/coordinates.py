@@ -20,8 +20,14 @@ def _shrunk(value: float, slope: float, curvature: float, strength: float) -> fl
     return 0.0 if abs(pull) <= strength else (pull - np.sign(pull) * strength) / curvature
 
 
+def _is_enough(gain: float, total_gain: float, enough: float, share: float) -> bool:
+    """Far from the optimum a rough step will do, since the next model will differ anyway."""
+    return gain <= enough or 1000 * enough < gain <= share * total_gain
+
+
 def _sweep_matrix(H: Array, slopes: Array, values: Array, strengths: Array, sweeps: int, enough: float) -> bool:
-    """Update `values` and their `slopes` in place. Returns whether a sweep gained less than `enough`."""
+    """Update `values` and their `slopes` in place. Returns whether the sweeps sufficed."""
+    total_gain = 0.0
     for _ in range(sweeps):
         gain = 0.0
         for j in range(len(values)):
@@ -32,7 +38,8 @@ def _sweep_matrix(H: Array, slopes: Array, values: Array, strengths: Array, swee
                     gain += H[j, j] * change * change
                     for other in range(len(values)):
                         slopes[other] += change * H[j, other]
-        if gain <= enough:
+        total_gain += gain
+        if _is_enough(gain, total_gain, enough, 1e-5):
             return True
     return False
 
@@ -68,7 +75,7 @@ def _sweep_columns(
     return gain
 
 
-_SWEEP_MATRIX = Kernel(_sweep_matrix, _shrunk)
+_SWEEP_MATRIX = Kernel(_sweep_matrix, _shrunk, _is_enough)
 _SWEEP_COLUMNS = Kernel(_sweep_columns, _shrunk)
 
 
@@ -79,8 +86,9 @@ def step_by_matrix(
     strengths = np.tile(np.append(np.full(len(centre), strength), 0 if bias else 1e300), coefficients.shape[1])
     start = coefficients.T.flatten()
     slopes, values = hessian.centred(gradient, centre).T.flatten(), start.copy()
-    for _ in range(_MOST_SWEEPS // 30):
-        if _SWEEP_MATRIX.compiled(H, slopes, values, strengths, 30, enough):
+    sweeps = max(30, len(H) // 3)  # about what the jump below costs
+    for _ in range(_MOST_SWEEPS // sweeps):
+        if _SWEEP_MATRIX.compiled(H, slopes, values, strengths, sweeps, enough):
             break
         _solve_support(H, slopes, values, strengths)
     return hessian.uncentre((values - start).reshape(coefficients.shape[::-1]).T.copy(), centre)
@@ -142,6 +150,6 @@ def step_by_columns(
                 moved[k] += change
                 pull += change
         total_gain += gain
-        if gain <= enough or 1000 * enough < gain <= 0.01 * total_gain:
+        if _is_enough(gain, total_gain, enough, 0.01):
             break
     return np.vstack([values.T - coefficients[:-1], shifts])

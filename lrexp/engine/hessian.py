@@ -77,7 +77,17 @@ def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | sli
     step = cumulative[-1] / rows
     times = np.diff((cumulative / step + 0.5).astype(np.int64), prepend=0)
     taken = np.flatnonzero(times > 0)
-    return matrix.take_rows(X, taken * stride), taken * stride, times[taken] * (step * stride) / mass[taken * stride]
+    taken, factors = taken * stride, times[taken] * (step * stride) / mass[taken * stride]
+    sample = matrix.take_rows(X, taken)
+    if matrix.is_sparse(X) and (is_rare := np.bincount(sample.indices, minlength=X.shape[1]) < 8).any():
+        # A sample says too little about rare columns, so every row that has one stands for itself.
+        has_rare = X @ is_rare.astype(float) != 0
+        if has_rare.sum() <= 2 * rows:
+            stands_for = np.zeros(len(mass))
+            stands_for[taken], stands_for[has_rare] = factors, 1
+            taken = np.flatnonzero(stands_for)
+            return X[taken], taken, stands_for[taken]
+    return sample, taken, factors
 
 
 def _add_moments(values: Array, columns: Array, starts: Array, curvature: Array, sums: Array) -> None:
@@ -129,7 +139,7 @@ class Preconditioner:
     """The inverse of one approximation to the Hessian of loss + ½ ridge ‖W‖², built at `point`."""
 
     def __init__(self, problem: Problem, point: Point, ridge: float, recipe: Recipe) -> None:
-        self.recipe, self._point, self._has_bias = recipe, point, problem.bias
+        self.recipe, self.point, self._has_bias = recipe, point, problem.bias
         self.bias_curvature = point.curvature.sum(axis=0).clip(1e-300)
         if recipe.shape == "diagonal":
             _, self.centre, self._hessian = centred_moments(problem.X, point.curvature, problem.bias)
@@ -167,15 +177,16 @@ class Preconditioner:
             step -= step @ np.full((step.shape[1], 1), 1 / step.shape[1])
         return step
 
-    def is_stale(self, point: Point) -> bool:
-        if np.may_share_memory(point.curvature, self._point.curvature):  # the same point, or a squared loss
+    def is_outdated(self, point: Point) -> bool:
+        if np.may_share_memory(point.curvature, self.point.curvature):
             return False
-        if self.recipe.shape == "full":
-            return has_moved(point, self._point)
-        return np.abs(point.curvature - self._point.curvature).sum() > 0.25 * point.curvature.sum()
+        change = np.subtract(point.curvature, self.point.curvature)
+        return np.abs(change, out=change).sum() > 0.25 * self.bias_curvature.sum()
 
 
 def has_moved(point: Point, earlier: Point) -> bool:
     """Until a score moves by 1, no row's curvature changes by more than a factor of about e."""
+    if np.may_share_memory(point.curvature, earlier.curvature):  # the same point, or a squared loss
+        return False
     change = point.Z - earlier.Z
     return max(change.max(), -change.min()) > 1

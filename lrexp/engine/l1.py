@@ -11,7 +11,7 @@ from lrexp.engine.problem import Problem, Solution
 from lrexp.matrix import Array, Matrix
 
 _MOST_STEPS = 500
-_LARGEST_MATRIX = 1_500  # coefficients
+_LARGEST_MATRIX = 2_500  # coefficients
 
 
 class L1Path:
@@ -37,8 +37,9 @@ class L1Path:
             allowed = (tolerance or self.problem.tolerance) * objective
             if number % 8 == 0 and len(self._recipes) > 1:  # slow progress: use more rows
                 self._recipes, self._hessian = self._recipes[1:], None
-            # Sweeps over columns are cheaper until they prove slow.
-            if self._recipes and self._recipes[0].cost < (20 + 10 * number) * self.problem.step_cost:
+            # Sweeps over columns are cheaper until they prove slow. Each class needs its own.
+            patience = (20 + 10 * number) * self.coefficients.shape[1]
+            if self._recipes and self._recipes[0].cost < patience * self.problem.step_cost:
                 step, U = self._step_by_matrix(strength, allowed), None
             else:
                 step, U = self._step_by_columns(strength, allowed)
@@ -56,7 +57,7 @@ class L1Path:
             self._hessian = (self.point, *hessian.centred_hessian(self.problem, self.point, self._recipes[0].rows))
         _, centre, H = self._hessian
         return coordinates.step_by_matrix(
-            H, centre, self.gradient, self.coefficients, strength, self.problem.bias, 1e-6 * allowed
+            H, centre, self.gradient, self.coefficients, strength, self.problem.bias, 1e-5 * allowed
         )
 
     def _step_by_columns(self, strength: float, allowed: float) -> tuple[Array, Array]:

@@ -54,7 +54,7 @@ class NewtonPath:
 def _with_equal_rows_merged(problem: Problem) -> Problem:
     """A few 0-1 features leave few distinct rows, each of which can stand once with their total weight."""
     (rows, features), loss = problem.X.shape, problem.loss
-    patterns = 2 ** min(features, 60) * (loss.outputs + 1)
+    patterns = 2.0 ** min(features, 60) * (loss.outputs + 1)
     if rows < 2_000 or patterns > 8 * rows or isinstance(loss, Squared):
         return problem
     values = matrix.stored(problem.X)
@@ -125,8 +125,12 @@ class _Descent:
             exact = [recipe for recipe in ladder if recipe.rows == self.problem.X.shape[0]]
             return exact[-1:] if exact[-1].cost < 100 * self.problem.step_cost else exact
         first = 0
+        if (
+            isinstance(self.problem.loss, Squared) and ladder[-1].cost < 7 * self.problem.step_cost
+        ):  # one exact step solves it
+            return ladder[-1:]
         for index, recipe in enumerate(ladder):
-            steps = 4 if ladder[first].shape == "diagonal" else 0.3
+            steps = 4 if ladder[first].shape == "diagonal" else 0.9
             if recipe.cost <= steps * self.problem.step_cost + 300_000:
                 first = index
         return ladder[first:]
@@ -141,13 +145,18 @@ class _Descent:
             objective = self._objective(self.point, self.coefficients)
             allowed = self.tolerance * objective
             proven = bool(self.ridge) and self._gap_bound() <= 0.9 * allowed
-            if not proven and ((self._is_exact_and_cheap() and steps_on_recipe) or self.inverse.is_stale(self.point)):
+            outdated = self._is_exact_and_cheap() or self.inverse.is_outdated(self.point)
+            if not proven and outdated and self.inverse.point is not self.point:
                 self.inverse = self._preconditioner()
             direction = self._direction()
             decrement = -np.vdot(self.gradient, direction) / 2
             quiet_steps = quiet_steps + 1 if decrement < 1e-4 * allowed else 0
-            # Only a full Hessian makes the decrement a fair estimate of what is left to gain.
-            estimated = quiet_steps > 5 or (self.ladder[0].shape == "full" and 4 * decrement <= allowed)
+            # Only a full Hessian from nearby makes the decrement a fair estimate of what is left to gain.
+            by_hessian = self.ladder[0].shape == "full" and 4 * decrement <= allowed
+            if by_hessian and not proven and hessian.has_moved(self.point, self.inverse.point):
+                self.inverse = self._preconditioner()
+                continue
+            estimated = by_hessian or quiet_steps > 5
             if proven or estimated or objective <= negligible:
                 return self._finish(direction, objective <= negligible)
             if not self._step(direction, objective, -2 * decrement):  # rounding hides any further gain
@@ -175,7 +184,8 @@ class _Descent:
         return self.ladder[0].shape == "full" and self.ladder[0].rows == self.problem.X.shape[0]
 
     def _is_exact_and_cheap(self) -> bool:
-        return self._is_exact() and (not self.ridge or self.ladder[0].cost < 2 * self.problem.step_cost)
+        changes = not isinstance(self.problem.loss, Squared)
+        return self._is_exact() and changes and (not self.ridge or self.ladder[0].cost < 2 * self.problem.step_cost)
 
     def _preconditioner(self) -> Preconditioner:
         if self.ladder[0].shape == "full":

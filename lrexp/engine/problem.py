@@ -65,7 +65,7 @@ class Problem:
         per_value = 2.0 + 0.6 * (outputs - 1) if matrix.is_sparse(self.X) else 0.7 + 0.15 * (outputs - 1)
         return matrix.stored(self.X).size * per_value + 20 * (rows + self.X.shape[1]) * outputs + 100_000
 
-    @property
+    @cached_property
     def tolerance(self) -> float:
         """Where steps cost next to nothing, a few more buy digits that other solvers also show."""
         return TOLERANCE / 500 if self.step_cost < 300_000 else TOLERANCE

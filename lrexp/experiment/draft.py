@@ -72,7 +72,7 @@ def _read(source: Source, spec: DataSpec, jobs: int, real_target: bool | None) -
     if spec.format == "table":
         from lrexp.data.cells import read_all_cells
 
-        cells = read_all_cells(source, spec.header)
+        cells = read_all_cells(source, spec.header, jobs)
         spec, dropped = _column_roles(cells, spec, source.name)
         schema, rows = table.from_cells(cells, spec, source.name)
     else:

@@ -86,15 +86,17 @@ def _auc_tally(p: Predictions) -> Array:
             tallies.append(np.array([[auc, 1, 0, 1]]))
             continue
         scores, is_own = p.probabilities[:, k], p.truth == k
-        as_own, as_other = _share_below(others, scores), 1 - _share_below(own, scores) - auc
-        tallies.append(p.sums(as_own * is_own, is_own, as_other * ~is_own, ~is_own))
+        order, placed = np.argsort(scores), np.zeros((2, len(scores)))
+        placed[0, order[is_own[order]]] = beaten
+        placed[1, order[~is_own[order]]] = 1 - _share_below(own, others) - auc
+        tallies.append(p.sums(placed[0], is_own, placed[1], ~is_own))
     return np.stack(tallies, axis=2)
 
 
 def _log_loss_tally(p: Predictions) -> Array:
     assert p.probabilities is not None
-    own = p.probabilities[np.arange(len(p.truth)), p.truth]
-    return p.sums(-np.log(own.clip(np.finfo(float).eps)), np.ones(len(own)))
+    own = p.probabilities.T.ravel().take(p.truth * len(p.truth) + np.arange(len(p.truth)))
+    return p.sums(-np.log(np.maximum(own, np.finfo(float).eps, out=own), out=own), np.ones(len(own), bool))
 
 
 def _risk_tally(p: Predictions) -> Array:

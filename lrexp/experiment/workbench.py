@@ -170,7 +170,8 @@ class Workbench:
             union = np.zeros(len(self.occurring), bool)
             for other in self._same_size.pop(size):
                 union[self.kept(other)] = True
-            self._sliced = np.flatnonzero(union), self._slice(np.flatnonzero(union))
+            if union.sum() == len(kept) or union.mean() < 0.5:  # else the copy costs more memory than it saves time
+                self._sliced = np.flatnonzero(union), self._slice(np.flatnonzero(union))
         return self._slice(kept)
 
     def _slice(self, columns: Array) -> Matrix:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lrexp import limits, matrix
+from lrexp.compiled import Kernel
 from lrexp.errors import InputError
 from lrexp.matrix import Array, Matrix
 
@@ -82,9 +83,7 @@ def products(X: Matrix, degree: int, gap: int) -> Matrix:
     check_size("interactions" if gap else f"poly({degree})", width, values)
     levels = _terms(features, degree, gap)
     if matrix.is_sparse(X):
-        step = max(rows * 500_000 // max(values, 1), 1)  # small temporaries
-        parts = [_sparse_products(X[start : start + step], levels, gap) for start in range(0, max(rows, 1), step)]
-        return matrix.stacked(parts)
+        return _sparse_products(X if X.has_sorted_indices else X.sorted_indices(), levels, gap, values, width)
     result = np.empty((rows, width))
     for block in matrix.row_blocks(result, 50_000):
         parts = [X[block]]
@@ -94,19 +93,37 @@ def products(X: Matrix, degree: int, gap: int) -> Matrix:
     return result
 
 
-def _sparse_products(X: Matrix, levels: list[tuple[Array, Array]], gap: int) -> Matrix:
-    """Extend each stored product by the entries that follow its last factor in the row."""
-    X = X.sorted_indices()
-    features, row_ends = X.shape[1], np.repeat(X.indptr[1:], np.diff(X.indptr))
-    parts, entries, last = [X], np.arange(X.nnz), np.arange(features)
-    for _, factors in levels:
-        previous, first_child = parts[-1], matrix.starts_of(features - last - gap)[:-1] - last - gap
-        starts = matrix.starts_of(row_ends[entries] - entries - gap)[previous.indptr]
-        owners, entries = _ranges(entries + gap, row_ends[entries])
-        columns = first_child[previous.indices][owners] + X.indices[entries]
-        parts.append(matrix.csr(previous.data[owners] * X.data[entries], columns, starts, len(factors)))
-        last = factors
-    return matrix.side_by_side(parts)
+def _sparse_products(X: Matrix, levels: list[tuple[Array, Array]], gap: int, size: int, width: int) -> Matrix:
+    features = X.shape[1]
+    # Terms are numbered parent by parent, so term t times feature j is term offsets[t] + j.
+    last_factors = np.concatenate([np.arange(features), *(factors for _, factors in levels[:-1])])
+    offsets = features + matrix.starts_of(features - last_factors - gap)[:-1] - last_factors - gap
+    longest = _count(int(np.diff(X.indptr).max(initial=0)), len(levels) + 1, gap)
+    out = np.empty(size), np.empty(size, np.int32), np.zeros(X.shape[0] + 1, np.int64)
+    _EXTEND.for_work(3 * size)((X.data, X.indices, X.indptr), offsets, gap, np.empty(longest, np.int64), out)
+    return matrix.csr(*out, width)
+
+
+def _extend(X: tuple[Array, ...], offsets: Array, gap: int, last_entries: Array, out: tuple[Array, ...]) -> None:
+    """Copy each row, then multiply each product below the top degree by the entries from its last factor on."""
+    values, columns, starts = X
+    new_values, terms, new_starts = out
+    size = np.uint64(0)
+    for row in range(len(starts) - 1):
+        first, parent, end = size, size, np.uint64(starts[row + 1])
+        for at in range(np.uint64(starts[row]), end):
+            new_values[size], terms[size], last_entries[size - first] = values[at], columns[at], at
+            size += np.uint64(1)
+        while parent < size and terms[parent] < len(offsets):
+            value, offset = new_values[parent], offsets[terms[parent]]
+            for at in range(np.uint64(last_entries[parent - first] + gap), end):
+                new_values[size], terms[size], last_entries[size - first] = value * values[at], offset + columns[at], at
+                size += np.uint64(1)
+            parent += np.uint64(1)
+        new_starts[row + 1] = size
+
+
+_EXTEND = Kernel(_extend)
 
 
 def product_names(names: list[str], degree: int, gap: int) -> list[str]:

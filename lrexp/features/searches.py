@@ -23,7 +23,7 @@ from lrexp.features.training import Training, combined
 from lrexp.matrix import Array, Matrix
 
 ONE_AT_A_TIME = 64  # with more features in the model, a step moves a tenth of them
-_INNER_FOLDS = 3
+_INNER_FOLDS, _INNER_ROWS = 3, 20_000
 _POOL = 60  # candidates that get the exact score test
 _PATH_STEPS, _PATH_RATIO = 60, 0.85
 
@@ -91,7 +91,12 @@ class Search:
     def _folds(self) -> list[tuple[Array, Array]]:
         training = self.training
         fold_of = inner_folds(training.y, training.classes, training.groups, _INNER_FOLDS, [*training.seed, 2])
-        return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in np.unique(fold_of)]
+        used = np.random.default_rng([*training.seed, 6]).random(len(fold_of)) < _INNER_ROWS / len(fold_of)
+        if training.classes:  # a rare class cannot spare any rows
+            used |= training.class_sizes[training.y] < len(fold_of) / 100
+        return [
+            (np.flatnonzero(used & (fold_of != k)), np.flatnonzero(used & (fold_of == k))) for k in np.unique(fold_of)
+        ]
 
     @cached_property
     def _by_column(self) -> Matrix:

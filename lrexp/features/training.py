@@ -47,11 +47,12 @@ class Training:
             if X.data.min(initial=0) < 0:
                 below = self.class_sums(matrix.with_values(X, (X.data < 0).astype(float)))
             filled = np.flatnonzero((above + below).sum(axis=1) >= rows / 2)
-        for part in np.array_split(filled, len(filled) * rows // 1_000_000 + 1) if len(filled) else []:
-            block = matrix.dense(matrix.take_columns(X, part))
-            median = np.median(block.T.copy(), axis=1, overwrite_input=True)
-            above[part] = self.class_sums((block > median).astype(float))
-            below[part] = self.class_sums((block < median).astype(float))
+        for part in np.array_split(filled, len(filled) * rows // 2_000_000 + 1) if len(filled) else []:
+            columns = matrix.dense(matrix.take_columns(X, part)).T.copy()
+            middle = np.partition(columns, rows // 2, axis=1)  # much faster than np.median
+            median = (middle[:, : (rows + 1) // 2].max(axis=1) + middle[:, rows // 2])[:, None] / 2
+            above[part] = self.class_sums((columns > median).T)
+            below[part] = self.class_sums((columns < median).T)
         ties_go_up = np.abs(below.sum(axis=1) - rows / 2) < np.abs(above.sum(axis=1) - rows / 2)
         return np.where(ties_go_up[:, None], self.class_sizes - below, above)
 

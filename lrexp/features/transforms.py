@@ -73,7 +73,7 @@ class Step:
         if self.name in _DOMAINS:
             self._check(part, *_DOMAINS[self.name], names)
         made = self._transformed(part)
-        if np.abs([matrix.stored(made).min(initial=0), matrix.stored(made).max(initial=0)]).max() > LARGEST_VALUE:
+        if (self.expands or "scale" in self.parameters) and matrix.largest_size(made) > LARGEST_VALUE:
             raise InputError(f"transform: {self.name} makes values above {LARGEST_VALUE:g}; standardize first")
         if self.columns is None:
             return made
@@ -104,7 +104,7 @@ class Step:
 
     def _check(self, X: Matrix, low: float, high: float, allowed: str, names: Callable[[], list[str]]) -> None:
         values = matrix.stored(X)
-        if values.min(initial=0) < low or values.max(initial=0) > high:
+        if values.min(initial=0) < low if high == np.inf else values.max(initial=0) > high:
             at = int(((values < low) | (values > high)).argmax())
             column = X.indices[at] if matrix.is_sparse(X) else at % X.shape[1]
             name = names()[column if self.columns is None else self.columns[column]]

@@ -8,6 +8,7 @@ from lrexp import matrix
 from lrexp.data.labels import find_class
 from lrexp.errors import InputError, counted, quoted
 from lrexp.matrix import Array, Matrix
+from lrexp.threads import available_cores, ordered_map
 
 NEIGHBOURS = 5
 ENSEMBLE_SIZE = 10
@@ -61,7 +62,11 @@ def _smote(X: Matrix, count: int, label: str, rng: "np.random.Generator") -> Mat
     asked, place = np.unique(origins, return_inverse=True)
     partners = _nearest(X, asked)[place, rng.integers(NEIGHBOURS, size=count)]
     way = rng.random(count)
-    return matrix.scale_rows(X[origins], 1 - way) + matrix.scale_rows(X[partners], way)
+    pairs, shares = np.column_stack([origins, partners]).ravel(), np.column_stack([1 - way, way]).ravel()
+    made = matrix.csr(shares, pairs, np.arange(0, 2 * count + 1, 2), X.shape[0]) @ X
+    if matrix.is_sparse(made):
+        made.sort_indices()
+    return made
 
 
 def _nearest(X: Matrix, asked: Array) -> Array:
@@ -71,19 +76,26 @@ def _nearest(X: Matrix, asked: Array) -> Array:
 
         X = matrix.dense(X)
         return KDTree(X).query(X[asked], NEIGHBOURS + 1)[1][:, 1:]
-    if matrix.is_sparse(X) and X.nnz > X.shape[0] * X.shape[1] / 25:  # dense products are faster here
-        X = X.toarray()
-    if not matrix.is_sparse(X):
+    half_squares, rare = matrix.row_squares(X) / 2, None
+    if matrix.is_sparse(X):  # dense products are faster for the columns that many rows have
+        is_common = matrix.column_counts(X) > X.shape[0] / 25
+        X, rare = X[:, np.flatnonzero(is_common)].toarray(), X[:, np.flatnonzero(~is_common)]
+        rare_transposed = matrix.sparse(rare.T)
+    else:
         X = X - X.mean(axis=0)
-    half_squares = matrix.row_squares(X) / 2
-    transposed = matrix.sparse(X.T) if matrix.is_sparse(X) else X.T
-    nearest = np.empty((len(asked), NEIGHBOURS), np.int64)
-    for start in range(0, len(asked), 128):
-        rows = asked[start : start + 128]
-        closeness = matrix.dense(X[rows] @ transposed)
-        for place, (row, line) in enumerate(zip(rows, closeness), start):  # a line at a time stays in the cache
-            line -= half_squares
-            for rank in range(NEIGHBOURS):
-                line[row] = -np.inf
-                row = nearest[place, rank] = line.argmax()
-    return nearest
+        half_squares = matrix.row_squares(X) / 2
+    # Closeness is a·b - |b|²/2, which one more column folds into the product.
+    transposed = np.vstack([X.T, -half_squares])
+
+    def nearest_of(rows: Array) -> Array:
+        closeness = np.column_stack([X[rows], np.ones(len(rows))]) @ transposed
+        if rare is not None:
+            closeness += (rare[rows] @ rare_transposed).toarray()
+        found = [rows]
+        for _ in range(NEIGHBOURS):
+            closeness[np.arange(len(rows)), found[-1]] = -np.inf
+            found.append(closeness.argmax(axis=1))
+        return np.column_stack(found[1:])
+
+    blocks = np.array_split(asked, len(asked) // 64 + 1)
+    return np.vstack(list(ordered_map(nearest_of, blocks, min(available_cores(), 4))))

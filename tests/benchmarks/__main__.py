@@ -1,0 +1,19 @@
+"""python -m tests.benchmarks [PART...]: prints Markdown tables."""
+
+import sys
+
+from tests.benchmarks import commands, methods, shapes, solvers
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(commands.sweeps, commands.scaling, solvers.fits, solvers.paths, commands.commands, methods.reading),
+        *(methods.models, methods.resamplers, methods.transforms, methods.selectors, methods.whole_runs),
+    )
+}
+
+if set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"choose from {' '.join(PARTS)}")
+shapes.FOLDER.mkdir(exist_ok=True)
+for name in sys.argv[1:] or PARTS:
+    PARTS[name]()

@@ -10,5 +10,5 @@ data:
 solver: [sgd, newton]
 bias: [off, on]
 reweight: [none, balanced]
-selector: [none, chi2-mass, chi2-pearson, chi2-counts, weight-threshold, centered-weight]
+selector: [none, chi2-mass, chi2-pearson, chi2-counts, weight-threshold, centered-weight, scaled-weight]
 keep: 20%

@@ -10,6 +10,6 @@ data:
 solver: [sgd, newton]
 bias: [off, on]
 reweight: [none, balanced]
-selector: [none, chi2-mass, chi2-pearson, chi2-counts, weight-threshold, centered-weight]
+selector: [none, chi2-mass, chi2-pearson, chi2-counts, weight-threshold, centered-weight, scaled-weight]
 keep: 5   # of 30 features, of which 10 matter
 metric: auc   # with 95% in one class, accuracy could not tell selections apart

@@ -73,14 +73,14 @@ def spearman(draws, model, a, b):
 
 def agreement_table(runs):
     columns = {
-        "mass vs centered": (STUDY, MASS, CENTERED),
-        "mass vs |w|": (STUDY, MASS, WEIGHT),
-        "the same, with bias": (STUDY | {"bias": "on"}, MASS, WEIGHT),
-        "the same, reweighted": (STUDY | {"reweight": "balanced"}, MASS, WEIGHT),
-        "newton with bias: mass vs centered": (DEFAULT, MASS, CENTERED),
-        "mass vs |w| ": (DEFAULT, MASS, WEIGHT),
-        "pearson vs |w|": (DEFAULT, PEARSON, WEIGHT),
-        "counts vs |w|": (DEFAULT, COUNTS, WEIGHT),
+        "study: mass, centered": (STUDY, MASS, CENTERED),
+        "study: mass, |w|": (STUDY, MASS, WEIGHT),
+        "+ bias": (STUDY | {"bias": "on"}, MASS, WEIGHT),
+        "+ reweight": (STUDY | {"reweight": "balanced"}, MASS, WEIGHT),
+        "newton: mass, centered": (DEFAULT, MASS, CENTERED),
+        "newton: mass, |w|": (DEFAULT, MASS, WEIGHT),
+        "newton: pearson, |w|": (DEFAULT, PEARSON, WEIGHT),
+        "newton: counts, |w|": (DEFAULT, COUNTS, WEIGHT),
     }
     return [
         {"data": name} | {title: f"{spearman(draws, *pair):.2f}" for title, pair in columns.items()}
@@ -92,7 +92,7 @@ def selection_table(runs, model):
     rows = []
     for name, draws in runs.items():
         metric, row = "auc" if name in CONDITIONS else "accuracy", {"data": name}
-        for selector in ("none", *SCORES):
+        for selector in ("none", *SCORES, "scaled-weight"):
             value = np.mean([arms.where(model | {"selector": selector})[0][metric] for arms, _, _ in draws])
             row["all" if selector == "none" else score_name(selector)] = f"{value:.3f}"
         duels = [pairs.where(model | {"a": PEARSON, "b": WEIGHT})[0] for _, _, pairs in draws]
@@ -114,6 +114,7 @@ def agreement_figure(runs):
             values = [spearman(runs[f"{rows:,} rows"], model, *pair) for rows in SIZES]
             axes.plot(SIZES, values, label=" vs ".join(map(score_name, pair)), **drawing.look(index))
         drawing.log_scale(axes, "x")
+        axes.set_xticks(SIZES, ["300", "3k", "30k", "1M"])
         axes.set(title=title, xlabel="training rows")
         axes.grid()
     all_axes[0].set_ylabel("Spearman")

@@ -1,7 +1,5 @@
 """The tables about arms: accuracy, splits and pairs."""
 
-from typing import Any
-
 import numpy as np
 
 from lrexp.experiment import statistics
@@ -11,7 +9,7 @@ from lrexp.experiment.piece import Outcome
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.schema import AXES
 from lrexp.experiment.statistics import Differences, Evidence
-from lrexp.experiment.table import Table
+from lrexp.experiment.table import Row, Table
 from lrexp.experiment.trials import Trials
 from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix
@@ -49,12 +47,22 @@ def accuracy_and_pairs(trials: Trials) -> tuple[Table, Table, list[int]]:
                 | {"arm": entry + 1, "baseline": entries[baselines[index]] + 1 if index in differences else None}
             )
         pairs += _pairs(plan, entries, evidence)
-        best = entries.index(trials.best_entry(data))
-        others = np.delete(np.arange(len(arms)), best)
-        # To beat every arm it must beat each, so these tests need no adjustment (intersection-union).
-        ties.append(int((evidence.differences(others, np.full(len(others), best)).p >= statistics.SIGNIFICANT).sum()))
+        ties.append(_ties(trials.best_entry(data), entries, evidence, rows, pairs))
     names = ["key", "a", "b", *plan.keys, *DIFFERENCE_COLUMNS, "arm_a", "arm_b"]
     return Table.from_rows(rows), Table.from_rows(pairs, names), ties
+
+
+def _ties(best: int, entries: list[int], evidence: Evidence, rows: list[Row], pairs: list[Row]) -> int:
+    """To beat every arm the best must beat each, so its own tests need no adjustment.
+
+    An adjusted p in the tables counts too, so that the finding never claims more than they show.
+    """
+    others = np.delete(np.arange(len(entries)), entries.index(best))
+    p = evidence.differences(others, np.full(len(others), entries.index(best))).p
+    tests = [(best + 1, entries[other] + 1, value) for other, value in zip(others, p)]
+    tests += [(row["arm"], row["baseline"], row["p"]) for row in rows if row["baseline"]]
+    tests += [(pair["arm_a"], pair["arm_b"], pair["p"]) for pair in pairs]
+    return len({a + b for a, b, value in tests if best + 1 in (a, b) and value >= statistics.SIGNIFICANT})
 
 
 def splits(trials: Trials) -> Table:
@@ -119,7 +127,7 @@ def _stability(trials: Trials, entry: int) -> float | None:
     return statistics.stability(counts, len(by_split), features)
 
 
-def _pairs(plan: Plan, entries: list[int], evidence: Evidence) -> list[dict[str, Any]]:
+def _pairs(plan: Plan, entries: list[int], evidence: Evidence) -> list[Row]:
     """Arms that differ in one key, leaving aside keys that mean nothing to one of them.
 
     Each key's pairs are one family for Holm's adjustment.

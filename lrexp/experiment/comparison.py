@@ -70,7 +70,7 @@ def add_comparison(result: Result, config: Config, sides: list[list[str]]) -> No
     )
     result.record["compared"] = list(dict.fromkeys(few + many))
     for data in result.record["datasets"]:
-        agreement = result.of_model(result.agreement, data["first_model"])
+        agreement = result.of_model(result.agreement, data["shown_model"])
         sentences = [about_agreement(agreement, few[0], [score for score in many if score != few[0]])]
         sentences += [_WHY_SCALED] * any(len(side) == 3 for side in sides)
         data["finding"] = sentences + data["finding"]

@@ -92,7 +92,7 @@ def _column_roles(cells: "Cells", spec: DataSpec, name: str) -> tuple[DataSpec, 
         numbers = column.numbers()
         if numbers is not None:
             if _is_row_id(feature, numbers):
-                dropped[feature] = "a row id"
+                dropped[feature] = "row id"
         elif reason := _unusable_text(column):
             dropped[feature] = reason
         elif 0.5 <= column.number_share() < 0.9 and 3 < len(column.levels().texts) <= FEW_LEVELS // 2:
@@ -117,8 +117,8 @@ def _unusable_text(column: "Column") -> str | None:
     if share >= 0.9 or (share >= 0.5 and words <= 3):
         return None
     if len(levels.texts) > max(0.5 * levels.counts.sum(), 4):
-        return "text that is nearly all distinct"
-    return "a mix of numbers and codes" if share >= 0.5 else None
+        return "mostly distinct text"
+    return "numbers mixed with codes" if share >= 0.5 else None
 
 
 def _choose_transform(result: Draft) -> None:

@@ -6,9 +6,8 @@ from typing import Any
 from lrexp.errors import counted
 from lrexp.experiment.metrics import METRICS
 from lrexp.experiment.statistics import SIGNIFICANT
-from lrexp.experiment.table import Table
+from lrexp.experiment.table import Row, Table
 
-Row = dict[str, Any]
 _CLOSE_AGREEMENT = 0.05
 
 
@@ -60,10 +59,10 @@ class Finding:
     def _best(self, best: Row, tied: int, tuned: bool) -> str:
         value = f"{self._amount(best[self._metric])} ({self._amount(best['low'])} to {self._amount(best['high'])})"
         if len(self._rows) == 1:
-            honest = ", with `tune` choosing on training rows only" if tuned else ""
+            honest = ", tuned on training rows only" if tuned else ""
             return f"The {self._words} is {value}{honest}."
         name, most = arm_name(best, self._keys), "highest" if self._sign > 0 else "lowest"
-        caution = f"The best of {len(self._rows):,} arms is an optimistic figure; `tune` gives a fair one."
+        caution = f"The best of {len(self._rows):,} arms is an optimistic figure; tuning gives a fair one."
         if tied:
             others = f"{counted(tied, 'other')} cannot be told from it"
             return f"No single arm wins: [{name}] has the {most} {self._words}, {value}, but {others}. {caution}"

@@ -118,7 +118,7 @@ def load_data(config: Config, jobs: int) -> list[Dataset]:
     for spec in config.axis("data"):
         for path in filter(None, (spec.train, spec.test)):
             if path != "-" and not Path(path).exists():
-                # The study's files and the large synthetic ones are made on request.
+                # These folders are filled on request.
                 target = {"original": "originals", "generated": "findings"}.get(Path(path).parent.name)
                 hint = f"run `make {target}` first" if target else "a path in a config is relative to that file"
                 raise InputError(f"{config.place('data')}: there is no file {path}; {hint}")

@@ -85,12 +85,13 @@ def assemble(trials: Trials) -> Result:
     )
     for data, described in enumerate(result.record["datasets"]):
         best = trials.best_entry(data)
-        arm, first = trials.final_arm(best), trials.final_arm(plan.entries_of(data)[0])
+        arm = trials.final_arm(best)
         result.pipelines.append(trials.pipeline(arm))
         file = "model.npz" if len(indices) == 1 else f"model-{described['name']}.npz"
         settings = {key: cell for key, cell in plan.cells(arm, vars(arm)).items() if cell is not None}
         described["model"] = {"file": file, "arm": best + 1, "settings": settings}
-        described["first_model"] = plan.cells(first, features.model_keys)
+        with_weights = (a for a in map(trials.final_arm, [best, *plan.entries_of(data)]) if not a.kernel)
+        described["shown_model"] = plan.cells(next(with_weights, arm), features.model_keys)
         finding = Finding(
             result.of_data(accuracy, data),
             result.of_data(pairs, data),

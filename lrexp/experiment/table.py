@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+Row = dict[str, Any]
+
 
 class Table:
     """Named columns of equal length.
@@ -59,7 +61,7 @@ class Table:
             return self.columns[key]
         return {name: _cell(column[key]) for name, column in self.columns.items()}
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Row]:
         return (self[row] for row in range(len(self)))
 
     def __repr__(self) -> str:

@@ -3,7 +3,6 @@
 Held-out rows are never given to this class, so nothing here can learn from them.
 """
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -132,7 +131,7 @@ class Workbench:
         settings = self._settings(arm)
         chain = (arm.score, arm.combine, settings)
         parent = self._latest.get(chain)
-        if (identity := (settings, hashlib.sha256(kept).digest())) in self._refits:  # another selector chose the same
+        if (identity := (settings, kept.tobytes())) in self._refits:  # another selector chose the same
             self._latest[chain] = self._refits[identity]
             return self._refits[identity].model
         if parent is None and settings in self._full:

@@ -1,7 +1,7 @@
 """The training rows of one split, and the summaries that scores share."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Training:
         X, classes = self.X, len(self.classes)
         if matrix.is_sparse(X):
             return self.class_sums(X if X.data.min(initial=0) >= 0 else matrix.with_values(X, np.abs(X.data)))
-        return sum(matrix.class_sums(np.abs(X[rows]), self.y[rows], classes) for rows in matrix.row_blocks(X))
+        parts = (matrix.class_sums(np.abs(X[rows]), self.y[rows], classes) for rows in matrix.row_blocks(X))
+        return reduce(np.add, parts)
 
     @cached_property
     def upper_counts(self) -> Array:

@@ -37,7 +37,7 @@ class Fitter:
             solutions = [self._regression(settings, model, start)]
         else:
             solutions = self._classifiers(settings, model, start)
-        model.coefficients = sum(solution.coefficients for solution in solutions) / np.float64(len(solutions))
+        model.coefficients = np.mean([solution.coefficients for solution in solutions], axis=0)
         model.converged = worst_status([solution.converged for solution in solutions])
         return model
 

@@ -39,9 +39,12 @@ def as_yaml(config: Config, draft: Draft) -> str:
     data = plain.pop("data") | ({"positive": dataset.classes[1]} if len(dataset.classes) == 2 else {})
     if data["encoding"] == "utf-8":
         del data["encoding"]
+    dropped: dict[str, list[str]] = {}
+    for column, reason in draft.dropped.items():
+        dropped.setdefault(reason, []).append(column)
     comments = {
         "label": "the column to predict; choose another with --label",
-        "drop": "; ".join(f"{column}: {reason}" for column, reason in list(draft.dropped.items())[:10]),
+        "drop": "; ".join(f"{reason}: {listed(columns, 4)}" for reason, columns in dropped.items()),
         "categorical": "read as categories, although some levels are numbers",
     }
     lines.append("data:")
@@ -51,5 +54,5 @@ def as_yaml(config: Config, draft: Draft) -> str:
     for key in sorted(plain, key=lambda key: key not in AXES):
         if key != "name" or "name" in config.where:
             lines.append(_line(key, plain[key], draft.reasons.get(key, "") if key in config.quiet_keys else ""))
-    lines.append("# Any key above may be a list, such as `C: [0.1, 1, 10]`; each combination is an arm.")
+    lines.append("# Add lists such as `C: [0.1, 1, 10]` to compare more; each combination is an arm.")
     return re.sub("[\u2028\u2029]", " ", "\n".join(lines)) + "\n"

@@ -81,7 +81,13 @@ def _confusion(counts: np.ndarray, classes: list[str], arm: str) -> Chart:
     for (true, predicted), count in np.ndenumerate(counts) if len(classes) <= 20 else ():
         colour = "white" if shares[true, predicted] > 0.55 else "#222"
         axes.text(
-            predicted, true, str(count or ""), ha="center", va="center", color=colour, fontsize=9 - len(classes) // 7
+            predicted,
+            true,
+            str(count) if count or len(classes) < 6 else "",
+            ha="center",
+            va="center",
+            color=colour,
+            fontsize=9 - len(classes) // 7,
         )
     labels = [short(label, 18) for label in classes]
     tilt: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(classes) * max(map(len, labels)) > 24 else {}

@@ -50,7 +50,7 @@ def _figures(result: Result) -> tuple[dict[str, bytes], list[dict[str, str]]]:
                 files |= {f"{name}.{format}": chart.image(format) for format in ("png", "svg")}
                 title = f"{data['name']}: {chart.title}" if len(datasets) > 1 else chart.title
                 image = base64.b64encode(files[f"{name}.svg"]).decode()
-                figures.append({"title": title, "caption": chart.caption, "image": image, "file": name})
+                figures.append({"title": title, "caption": chart.caption, "image": image})
     return files, figures
 
 
@@ -58,17 +58,18 @@ def _tables(result: Result) -> list[dict[str, Any]]:
     about_arms = "delta and p (Holm-adjusted) compare an arm with the one numbered under “against”."
     tables = [
         _shown("Arms", about_arms, views.accuracy(result, wide=True), "accuracy", _ARMS),
+        _shown("All metrics", "", views.metrics(result), "accuracy", _ARMS),
         _shown(
             "Arms that differ in one key",
-            "The smallest p first.",
+            "The smallest p first; pairs of sizes last.",
             views.pairs(result, _PAIRS),
             "pairs",
             total=len(result.pairs),
         ),
     ]
     for data in result.record["datasets"][:_DATA_SETS]:
-        table, features = views.ranks(result, data["first_model"], _FEATURES)
-        model = views.model_name(result, data["first_model"])
+        table, features = views.ranks(result, data["shown_model"], _FEATURES)
+        model = views.model_name(result, data["shown_model"])
         tables.append(_shown("Best features", f"Model: {model}." * bool(model), table, "ranks", total=features))
     about_agreement = "Spearman's correlation: 1 is the same order."
     return [*tables, _shown("Agreement of the ranks", about_agreement, views.agreement(result), "agreement", _MODELS)]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from lrexp.experiment.feature_tables import column_of
-from lrexp.experiment.finding import Row, arm_name, score_name, varying
+from lrexp.experiment.finding import arm_name, score_name, varying
 from lrexp.experiment.metrics import METRICS
 from lrexp.experiment.result import Result
-from lrexp.experiment.table import Table
+from lrexp.experiment.table import Row, Table
 from lrexp.output import views
 from lrexp.output.drawing import COLOURS, Chart, log_scale, look, name_points, panels, short
 
@@ -28,7 +28,7 @@ def charts(result: Result, data: int) -> Iterator[Chart]:
         yield _by_features_kept(contexts, metric)
     elif len(rows) > 1:
         yield _arms(rows, keys, metric)
-    model = result.record["datasets"][data]["first_model"]
+    model = result.record["datasets"][data]["shown_model"]
     ranks, name = result.of_model(result.ranks, model), views.model_name(result, model)
     about_model = f" Model: {name}." if name else ""
     scores = [s for s in views.main_scores(result) if _has(ranks, column_of(s, result.record["chi2"]) + "_rank")]
@@ -84,7 +84,10 @@ def _lines(contexts: dict[str, dict[str, list[Row]]], column: str, title: str, h
     figure.supxlabel("features kept", fontsize=9)
     figure.supylabel(title, fontsize=9)
     figure.legend(
-        handles.values(), [short(n, 44) for n in handles], loc="outside upper center", ncols=min(len(handles), 4)
+        handles.values(),
+        [short(n, 44) for n in handles],
+        loc="outside upper center",
+        ncols=5 if max(map(len, handles)) < 20 else 3,
     )
     return figure
 
@@ -92,6 +95,7 @@ def _lines(contexts: dict[str, dict[str, list[Row]]], column: str, title: str, h
 def _size_axis(axes: Axes, sizes: list[float]) -> None:
     if min(sizes) > 0 and max(sizes) > 15 * min(sizes):
         log_scale(axes, "x")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(sizes) < 300 else (1,)))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
@@ -99,8 +103,10 @@ def _size_axis(axes: Axes, sizes: list[float]) -> None:
 def _by_features_kept(contexts: dict[str, dict[str, list[Row]]], metric: str) -> Chart:
     words = metric.replace("_", " ")
     caption = "Bands are 95% intervals. Overlapping bands do not mean a tie: the paired tests are sharper."
-    caption += f" Of the other settings, the best {_PANELS} are shown." * (len(contexts) == _PANELS)
-    return Chart("features-kept", f"The {words} against features kept", caption, _lines(contexts, metric, words, 3.9))
+    caption += f" At most {_PANELS} settings of the other keys are shown, the best." * (len(contexts) == _PANELS)
+    return Chart(
+        "features-kept", f"Held-out {words} against features kept", caption, _lines(contexts, metric, words, 3.9)
+    )
 
 
 def _stability(contexts: dict[str, dict[str, list[Row]]]) -> Chart:
@@ -151,7 +157,7 @@ def _score_against_score(result: Result, ranks: Table, scores: list[str], agreem
     for arguments in pending:
         name_points(*arguments)
     title = f"{score_name(scores[0])} against {' and '.join(map(score_name, scores[1:]))}"
-    caption = "A dot is a feature. Orange ones, named, are those whose ranks disagree most."
+    caption = "A dot is a feature; the named ones disagree most in rank. A log axis draws tiny values at its floor."
     return Chart("scores", title, caption + about_model, figure)
 
 

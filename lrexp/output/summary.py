@@ -12,10 +12,14 @@ def summary(result: Result) -> str:
     saved = [views.kept_features(result, data) for data in range(len(result.pipelines))]
     sections = [f"# {title}\n", *(line + "\n" for line in about), "## Finding\n"]
     sections.append("".join(f"- {markdown_text(sentence)}\n" for sentence in result.finding + saved))
-    tables = {"Arms": views.accuracy(result, wide=True), "Arms that differ in one key": views.pairs(result, _PAIRS)}
+    tables = {
+        "Arms": views.accuracy(result, wide=True),
+        "All metrics": views.metrics(result),
+        "Arms that differ in one key": views.pairs(result, _PAIRS),
+    }
     for data in result.record["datasets"]:
-        model = views.model_name(result, data["first_model"])
-        tables["Best features" + f" ({model})" * bool(model)] = views.ranks(result, data["first_model"], _FEATURES)[0]
+        model = views.model_name(result, data["shown_model"])
+        tables["Best features" + f" ({model})" * bool(model)] = views.ranks(result, data["shown_model"], _FEATURES)[0]
     tables["Agreement of the ranks (Spearman)"] = views.agreement(result)
     for name, table in tables.items():
         if len(table):

@@ -37,8 +37,8 @@ def run_view(result: Result) -> str:
 def compare_view(result: Result, top: int) -> str:
     sections = [_paragraphs(views.heading(result))]
     for data in result.record["datasets"]:
-        table, features = views.ranks(result, data["first_model"], top)
-        model = views.model_name(result, data["first_model"])
+        table, features = views.ranks(result, data["shown_model"], top)
+        model = views.model_name(result, data["shown_model"])
         title = "Ranks" + (f" for {model}" if model else "")
         if len(table) < features:
             title += f", the top {len(table)} of {counted(features, 'feature')} (see --top)"

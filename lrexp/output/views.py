@@ -76,7 +76,7 @@ def _key_cells(row: dict[str, Any], keys: list[str]) -> dict[str, str]:
 def accuracy(result: Result, wide: bool = False) -> Table:
     """`wide` adds what a page has room for."""
     metric, keys, table = result.record["metric"], shown_keys(result), result.accuracy
-    others = [name for name in table.columns if name in METRICS]
+    usual = "accuracy" if "accuracy" in table.columns else "r2"
     rows = []
     for row in table:
         shown = {"arm": row["arm"]} if wide else {}
@@ -86,13 +86,19 @@ def accuracy(result: Result, wide: bool = False) -> Table:
         if wide:
             shown |= {"its interval": _interval(row["delta_low"], row["delta_high"], "+"), "against": row["baseline"]}
         shown |= {"p": _p(row["p"])}
-        if metric not in ("accuracy", "r2") or wide:
-            shown |= {
-                name: _fixed(row[name]) for name in others if name != metric and (wide or name in ("accuracy", "r2"))
-            }
+        shown |= {usual: _fixed(row[usual])}
         shown |= {"stability": "" if row["stability"] is None else f"{row['stability']:.2f}"}
         rows.append(shown | {"converged": "" if row["converged"] == "yes" else row["converged"]})
     return _without_blank_columns(Table.from_rows(rows))
+
+
+def metrics(result: Result) -> Table:
+    keys, names = shown_keys(result), [name for name in result.accuracy.columns if name in METRICS]
+    rows = [
+        {"arm": row["arm"]} | _key_cells(row, keys) | {name: _fixed(row[name]) for name in names}
+        for row in result.accuracy
+    ]
+    return Table.from_rows(rows)
 
 
 def accuracy_by_size(result: Result) -> Table | None:
@@ -121,7 +127,7 @@ def _without_blank_columns(table: Table) -> Table:
 
 
 def pairs(result: Result, most: int) -> Table:
-    """The smallest p first."""
+    """The smallest p first, but pairs of sizes, which seldom surprise, last."""
     keys, table = shown_keys(result), result.pairs
     rows = [
         _key_cells(row, ["key", "a", "b"])
@@ -132,7 +138,7 @@ def pairs(result: Result, most: int) -> Table:
         }
         | {"a - b": _fixed(row["delta"], "+"), "95% interval": _interval(row["delta_low"], row["delta_high"], "+")}
         | {"p": _p(row["p"])}
-        for row in table.take(np.argsort(table["p"], kind="stable")[:most])
+        for row in table.take(np.lexsort((table["p"], [key == "keep" for key in table["key"]]))[:most])
     ]
     return _without_blank_columns(Table.from_rows(rows))
 

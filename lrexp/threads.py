@@ -19,10 +19,13 @@ def ordered_map(
 ) -> Iterator[Outcome]:
     """`map` on threads. It reads only a few items ahead, so an endless input needs constant memory."""
     waiting: deque[Future[Outcome]] = deque()
-    with ThreadPoolExecutor(jobs) as pool:
+    pool = ThreadPoolExecutor(jobs)
+    try:
         for item in items:
             waiting.append(pool.submit(function, item))
             if len(waiting) > jobs + ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -13,6 +13,7 @@ import pytest
 import yaml
 from pyarrow import parquet
 from sklearn.datasets import load_svmlight_file
+from sklearn.feature_selection import SelectKBest, chi2
 
 import lrexp
 from lrexp.data import source
@@ -151,6 +152,14 @@ def test_select_output_reads_as_the_same_columns(command):
     write("kept", command("select", "f-test", write_libsvm("d", X, y), "--keep=4").stdout)
     kept = dense(load_svmlight_file("kept", n_features=12)[0])
     assert kept.any(axis=0).sum() == 4 and (kept == X * kept.any(axis=0)).all()
+
+
+def test_select_counts_the_values_as_they_are(command):
+    X, y = synthetic(features=12)
+    X = np.exp(X) * 10.0 ** (np.arange(12) % 4)
+    write("kept", command("select", "chi2-counts", write_libsvm("d", X, y), "--keep=4").stdout)
+    kept = dense(load_svmlight_file("kept", n_features=12, zero_based=False)[0]).any(axis=0)
+    assert (kept == SelectKBest(chi2, k=4).fit(X, y).get_support()).all()
 
 
 def test_select_keeps_whole_columns_of_a_table(command):

@@ -153,6 +153,13 @@ def test_bins_match_scikit_learn(rows):
     assert (dense(prepared("bins(4)", train, test)[0]) == dense(peer.transform(test))).all()
 
 
+@pytest.mark.parametrize("transform", ["exp", "bins(3)", "standardize", "minmax", "poly(2)"])
+def test_a_column_that_training_lacks_makes_no_feature(transform):
+    X = synthetic(features=1)[0]
+    found, names = prepared(transform, np.column_stack([X, 0 * X]))
+    assert dense(found).any(axis=0).tolist() == ["x1" not in name for name in names]
+
+
 def test_bins_keep_sparse_data_sparse_and_rare_features_alive():
     X = synthetic(density=0.1)[0]
     assert prepared("bins(3)", X)[0].nnz == X.nnz

@@ -26,6 +26,7 @@ def blocks(page, language):
 def shell(monkeypatch):
     for name in ("configs", "datasets"):
         shutil.copytree(ROOT / name, name, ignore=shutil.ignore_patterns("original", "generated"))
+    monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     return lambda line: subprocess.run(line, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
 

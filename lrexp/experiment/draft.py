@@ -44,7 +44,7 @@ class Draft:
         choices = [f"label {self.spec.label}"] if self.spec.label else []
         choices += [f"without {listed(self.dropped)}"] if self.dropped else []
         keys = [key for key in ("transform", "model", "metric", "reweight") if key in config.quiet_keys]
-        choices += [f"{key} {self.settings[key]}" for key in keys]
+        choices += [f"{key} {config.axis(key)[0] if key != 'metric' else config.metric}" for key in keys]
         return f"{self.dataset.name}: {'; '.join(choices) or 'default settings'}, as `lrexp init` would choose"
 
 

@@ -19,6 +19,7 @@ from lrexp.experiment.grid import Arm, check, expand
 from lrexp.experiment.pipeline import Pipeline
 from lrexp.experiment.table import Table
 from lrexp.experiment.workbench import Protocol, Workbench
+from lrexp.features.scores import DATA_SCORES
 from lrexp.matrix import Array
 
 
@@ -31,7 +32,11 @@ def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:
 
         config, draft = drafted(path, overrides, jobs, opened)
         dataset, schema = draft.dataset, draft.dataset.schema
-        if "transform" in draft.settings or draft.cells:
+        selector = config.axis("selector")[0]
+        if "transform" in config.quiet_keys and (selector == "chi2" or selector in DATA_SCORES):
+            # Only weights need a common scale, and centring would change what chi-square counts.
+            config = replace(config, stated=config.stated | {"transform": ["none"]})
+        if draft.cells or config.axis("transform") != ["none"]:
             note(draft.in_words(config))
         check(config)
         entries = expand(config, [len(dataset.classes)])

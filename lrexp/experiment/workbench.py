@@ -16,12 +16,13 @@ from lrexp.errors import InputError
 from lrexp.experiment.folds import Folds, Split
 from lrexp.experiment.grid import Arm
 from lrexp.experiment.pipeline import Predictor
+from lrexp.experiment.refitter import Refitter
 from lrexp.features.ranking import best_first
 from lrexp.features.scores import DATA_SCORES, WEIGHT_SCORES
 from lrexp.features.searches import SEARCHES, Search
 from lrexp.features.training import Training, combined
 from lrexp.features.transforms import Preparation
-from lrexp.matrix import Array, Matrix
+from lrexp.matrix import Array
 from lrexp.models.decision import Costs, cost_matrix, decision_matrix
 from lrexp.models.fitting import Fitter
 from lrexp.models.imbalance import row_weights
@@ -37,12 +38,6 @@ class Protocol:
     metric: str
     sgd: Schedule
     costs: Costs | None
-
-
-@dataclass
-class _Fit:
-    kept: Array
-    model: Model
 
 
 class Workbench:
@@ -64,29 +59,19 @@ class Workbench:
         self.costs = (
             None if protocol.costs is None or not dataset.classes else cost_matrix(protocol.costs, dataset.classes)
         )
-        self._full: dict[Settings, Model] = {}
         self._data_scores: dict[str, Array] = {}
         self._orders: dict[Any, Array] = {}
-        self._latest: dict[Any, _Fit] = {}  # by ranking and settings
-        self._refits: dict[Any, _Fit] = {}  # by settings and columns
-        self._corrections: dict[Any, Array] = {}
-        self._fitter: tuple[Array, Fitter] | None = None  # for the columns last fitted
-        self._sliced = (np.arange(len(self.occurring)), self.training.X)
+        self._refitter = Refitter(self.training)
         self._same_size: dict[Any, list[Arm]] = {}
         for arm in arms:
             self._same_size.setdefault(_size_key(arm), []).append(arm)
 
     def full_model(self, arm: Arm) -> Model:
-        settings = self._settings(arm)
-        if settings not in self._full:
-            kind = settings.at_any_strength()
-            along = [model.coefficients for other, model in self._full.items() if other.at_any_strength() == kind]
-            self._full[settings] = self._fit(arm, np.arange(len(self.occurring)), along[-1] if along else None)
-        return self._full[settings]
+        return self._refitter.on_all_columns(self._settings(arm))
 
     def adopt(self, arm: Arm, full_model: Model) -> None:
         """Use a model that was already fitted on these rows."""
-        self._full[self._settings(arm)] = full_model
+        self._refitter.adopt(self._settings(arm), full_model)
 
     def scores(self, name: str, arm: Arm) -> Array:
         """(features, classes), or one column."""
@@ -119,65 +104,14 @@ class Workbench:
             if len(kept) < len(self.occurring):
                 model = replace(model, coefficients=model.coefficients[np.append(kept, -1)])
         else:
-            model = self._refitted(arm, kept)
+            alike = self._same_size[_size_key(arm)]
+            self._refitter.begin_size(_size_key(arm), lambda: map(self.kept, alike) if len(alike) > 1 else [kept])
+            model = self._refitter.on_columns(self._settings(arm), kept, (arm.score, arm.combine))
         shares = self.training.class_sizes / len(self.training.y) if arm.decision else np.empty(0)
         return Predictor(model, self.occurring[kept], decision_matrix(arm.decision, model.priors, shares, self.costs))
 
     def _overall(self, arm: Arm) -> Array:
         return combined(self.scores(arm.score, arm), self.training.y, arm.combine)
-
-    def _refitted(self, arm: Arm, kept: Array) -> Model:
-        """Starts from the last larger selection, moved as this selection moved at the last strength."""
-        settings = self._settings(arm)
-        chain = (arm.score, arm.combine, settings)
-        parent = self._latest.get(chain)
-        if (identity := (settings, kept.tobytes())) in self._refits:  # another selector chose the same
-            self._latest[chain] = self._refits[identity]
-            return self._refits[identity].model
-        if parent is None and settings in self._full:
-            parent = _Fit(np.arange(len(self.occurring)), self._full[settings])
-        start = inherited = None
-        same_size = _size_key(arm)
-        if parent is not None and not settings.kernel:
-            start = inherited = self._spread(parent.kept, parent.model.coefficients)[np.append(kept, -1)]
-        if same_size in self._corrections and (settings.penalty != "l1" or inherited is None):
-            start = self._corrections[same_size][np.append(kept, -1)] + (0 if inherited is None else inherited)
-        model = self._fit(arm, kept, start)
-        self._latest[chain] = self._refits[identity] = _Fit(kept, model)
-        if not settings.kernel:
-            self._corrections[same_size] = self._spread(
-                kept, model.coefficients - (0 if inherited is None else inherited)
-            )
-        return model
-
-    def _spread(self, kept: Array, coefficients: Array) -> Array:
-        spread = np.zeros((len(self.occurring) + 1, coefficients.shape[1]))
-        spread[np.append(kept, -1)] = coefficients
-        return spread
-
-    def _fit(self, arm: Arm, kept: Array, start: Array | None) -> Model:
-        if self._fitter is None or not np.array_equal(self._fitter[0], kept):
-            self._fitter = None  # free its matrix first
-            self._fitter = kept, Fitter(self._columns(arm, kept), self.training.y, self.training.classes)
-        return self._fitter[1].fit(self._settings(arm), start)
-
-    def _columns(self, arm: Arm, kept: Array) -> Matrix:
-        """What the arms of one size keep between them lies within that of the size before, so slices nest."""
-        if len(kept) == len(self.occurring):
-            return self.training.X
-        if (size := _size_key(arm)) in self._same_size:
-            union = np.zeros(len(self.occurring), bool)
-            for other in self._same_size.pop(size):
-                union[self.kept(other)] = True
-            if union.sum() == len(kept) or union.mean() < 0.5:  # else the copy costs more memory than it saves time
-                self._sliced = np.flatnonzero(union), self._slice(np.flatnonzero(union))
-        return self._slice(kept)
-
-    def _slice(self, columns: Array) -> Matrix:
-        held, X = self._sliced
-        if not np.isin(columns, held, kind="table").all():
-            return matrix.take_columns(self.training.X, columns)
-        return matrix.take_columns(X, np.searchsorted(held, columns))
 
     def _search(self, arm: Arm) -> Search:
         training, settings = self.training, self._settings(arm)

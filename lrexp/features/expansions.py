@@ -36,7 +36,7 @@ def fit_bins(X: Matrix, bins: int) -> dict[str, Array]:
     return {"edges": edges, "skip_zeros": np.array(skip_zeros)}
 
 
-def bins(X: Matrix, edges: Array, skip_zeros: Array) -> Matrix:
+def bins(X: Matrix, edges: Array, skip_zeros: Array, present: Array) -> Matrix:
     (rows, features), count = X.shape, edges.shape[1] + 1
     if skip_zeros:
         X = matrix.sparse(X)
@@ -47,7 +47,10 @@ def bins(X: Matrix, edges: Array, skip_zeros: Array) -> Matrix:
     for edge in edges.T:
         place += values >= edge[columns]
     return matrix.csr(
-        np.ones(values.size), (columns.astype(np.int32) * count + place).ravel(), starts, features * count
+        (np.ones(values.shape) * present[columns]).ravel(),
+        (columns.astype(np.int32) * count + place).ravel(),
+        starts,
+        features * count,
     )
 
 

@@ -45,11 +45,17 @@ def _fit_maxabs(X: Matrix, _: int) -> dict[str, Array]:
     return _affine(np.maximum(high, -low), np.zeros_like(low))
 
 
+def _fit_presence(X: Matrix, _: int) -> dict[str, Array]:
+    """For transforms that turn zeros into something: a column that training lacks must stay empty."""
+    return {"present": matrix.column_counts(X) > 0}
+
+
 _FITTERS: dict[str, Callable[[Matrix, int], dict[str, Array]]] = {
     "standardize": _fit_standardize,
     "minmax": _fit_minmax,
     "maxabs": _fit_maxabs,
-    "bins": expansions.fit_bins,
+    "bins": lambda X, bins: expansions.fit_bins(X, bins) | _fit_presence(X, bins),
+    "exp": _fit_presence,
 }
 
 
@@ -88,7 +94,9 @@ class Step:
             return expansions.products(X, self.number or 2, gap=int(self.name == "interactions"))
         if self.name == "exp":  # turns zeros into ones
             expansions.check_size("exp", X.shape[1], X.shape[0] * X.shape[1])
-            return np.exp(matrix.dense(X))
+            made = np.exp(matrix.dense(X))
+            made[:, ~self.parameters["present"]] = 0
+            return made
         if self.name == "log1p":
             return matrix.with_values(X, np.log1p(matrix.stored(X)))
         if self.name == "binarize":

@@ -59,11 +59,15 @@ def compare(
     return execute(plan_comparison(a, b, source, overrides, results, jobs), results, jobs, scheduler)
 
 
-def report(folder: Location | None = None, *, results: Location = "results") -> Path:
-    """Write report.html and its figures into a run's folder, by default the latest. Returns the page's path."""
+def report(run: Location | Result | None = None, *, results: Location = "results") -> Path:
+    """Write report.html and its figures for a result or a run's folder, by default the latest. Returns its path."""
     from lrexp.output.page import write_report
 
-    latest = [Path(folder)] if folder else store.latest_first(Path(results))
+    if isinstance(run, Result):
+        if run.folder is None:
+            raise InputError("this result has no folder to hold a report; run it without results=None")
+        run = run.folder
+    latest = [Path(run)] if run else store.latest_first(Path(results))
     if not latest:
         raise InputError(f"{results}: there is no run here yet; start with `lrexp run CONFIG`")
     return write_report(latest[0])

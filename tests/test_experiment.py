@@ -187,3 +187,12 @@ def test_random_configs_give_finite_results(seed):
         assert all(math.isfinite(row[name]) for name in (config["metric"], "low", "high", "features"))
     for table in (result.accuracy, result.pairs, result.ranks, result.splits):
         assert all(math.isfinite(cell) for row in table for cell in row.values() if isinstance(cell, float))
+
+
+@pytest.mark.parametrize("positives", [2, 3])
+def test_a_few_rare_rows_give_wide_intervals_and_no_advice(positives):
+    for seed in range(10):
+        X, y = np.random.default_rng(seed).normal(size=(200, 4)), (np.arange(200) < positives) * 1
+        settings = {"metric": "balanced_accuracy", "reweight": "balanced", "selector": ["none", "chi2"], "repeats": 3}
+        result = run(data=write_libsvm("d", X, y), folds=positives, **settings)
+        assert result.accuracy[0]["low"] <= 0.5 and "constant guess" in result.finding[-1]

@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -32,6 +33,10 @@ VARIANTS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "letter case": CLEAN.replace("23,admin,1,no", "23,Admin,1,NO"),
+    "pandas index": "".join(f"{i},{line}\n" for i, line in zip(["", 9, 2, 40, 7, 1, 5], CLEAN.splitlines())),
+    "R row names": "age,job,score,bought\n" + "".join(f'"{i}",{line}\n' for i, line in enumerate(ROWS.splitlines())),
+    "joined files": CLEAN.replace("29,", "age,job,score,bought\n29,"),
+    "typographic minus": CLEAN.replace("-", "−"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 EXPECTED = [[30, 1, 0, 0.5], [41, 0, 1, -1.25], [30, 1, 0, 2], [29, 1, 0, 0.75], [55, 0, 1, 0.75], [23, 1, 0, 1]]
@@ -83,6 +88,8 @@ def test_quoted_cells_across_blocks(monkeypatch):
         ("A title\n\n" + CLEAN.replace("55", '"1,055"'), "8: '1,055' in column 'age'"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("55", "1.055"), "6: '1.055' in column 'age'"),
         ("x;y\n950;0\n1.250;1\n", "3: '1.250' in column 'x'"),
+        ("x,y\nEU,0\nNA,1\nEU,0\n", "3: 'NA' in column 'x' may be a category"),
+        ("x,y\n" + "".join(f"{i}.5,0\nnone,1\nnone,1\n" for i in range(20)), "3: 'none' in column 'x'"),
         ("x;y\n1,234;0\n2,345;1\n", "2: '1,234' in column 'x'"),
         ('x,y\n"0,5",0\n"0,25",1\n', "2: '0,5' in column 'x'"),
         ("x,y\n$5,0\n$6,1\n", r"2: '\$5' in column 'x'"),
@@ -122,3 +129,21 @@ def test_a_test_file_is_matched_by_name():
 
 def test_short_codes_keep_their_case():
     assert len(load(write("d.csv", "gene,y\n" + "AA,0\nAa,1\naa,1\n" * 3)).schema.fields[0].categories) == 3
+
+
+def test_other_words_for_missing():
+    data = load(write("d.csv", "x,region,y\n1,EU,0\n.,NA,1\n-999,EU,0\n"), missing=(".", "-999"))
+    assert data.names[1:3] == ["region=EU", "region=NA"] and np.isnan(dense(data.X)[1:, 0]).all()
+
+
+def test_a_pandas_index_in_parquet_is_not_the_label():
+    pandas.DataFrame({"x": [1.0, 2.0], "y": [0, 1]}, pandas.Index([7, 3], name="id")).to_parquet("d.parquet")
+    schema = load("d.parquet").schema
+    assert (schema.label, schema.names) == ("y", ["x"])
+
+
+def test_switches_match_in_any_spelling_and_new_categories_get_a_note(caplog):
+    test = write("t.csv", "f,job,y\n1,a,1\n0,new,0\n")
+    data = load(write("d.csv", "f,job,y\n" + "True,a,1\nFalse,b,0\n" * 2), test=test)
+    assert dense(data.test_X)[:, :2].tolist() == [[0, 1], [1, 0]]
+    assert "column 'job', 1 of 2 cells are categories new" in caplog.text and "'f'" not in caplog.text

@@ -5,7 +5,7 @@ import io
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from lrexp import limits
 from lrexp.data.layout import Layout, find_layout, read_rows
+from lrexp.data.rows import DataSpec
 from lrexp.data.source import Source
 from lrexp.errors import InputError
 from lrexp.threads import ordered_map
@@ -27,6 +28,9 @@ class Cells:
     table: Any  # a pyarrow Table: text from a text file, typed from Parquet
     locate: Callable[[int], str]  # a row's `file:line`
     layout: Layout | None = None  # None for Parquet
+    index: tuple[str, ...] = ()  # the columns that only name the rows
+    empty_rows: int = 0  # lines of nothing but separators, which were skipped
+    missing: tuple[str, ...] | None = None  # the words for a missing cell, if not the usual ones
 
     @property
     def has_header(self) -> bool:
@@ -38,7 +42,7 @@ class Cells:
         if self.layout is None:
             from pyarrow.parquet import write_table
 
-            write_table(table, file := io.BytesIO())
+            write_table(table.replace_schema_metadata(), file := io.BytesIO())
             yield file.getvalue()
             return
         batches = (zip(*batch.to_pydict().values()) for batch in table.to_batches(50_000))
@@ -56,8 +60,8 @@ def read_cells(source: Source, header: bool | None, jobs: int, known_names: list
     return ordered_map(lambda block: _parse(source.name, *block, layout), _whole_rows(source, layout), jobs)
 
 
-def read_all_cells(source: Source, header: bool | None, jobs: int) -> Cells:
-    blocks = list(read_cells(source, header, jobs))
+def read_all_cells(source: Source, spec: DataSpec, jobs: int) -> Cells:
+    blocks = list(read_cells(source, spec.header, jobs))
     if not any(block.table.num_rows for block in blocks):
         raise InputError(f"{source.name}:1: the table has no rows; check the path")
 
@@ -68,7 +72,9 @@ def read_all_cells(source: Source, header: bool | None, jobs: int) -> Cells:
             row -= block.table.num_rows
         return block.locate(row)
 
-    return Cells(pa.concat_tables(block.table for block in blocks), locate, blocks[0].layout)
+    return replace(
+        blocks[0], table=pa.concat_tables(block.table for block in blocks), locate=locate, missing=spec.missing
+    )
 
 
 def _parquet_blocks(source: Source) -> Iterator[Cells]:
@@ -81,10 +87,11 @@ def _parquet_blocks(source: Source) -> Iterator[Cells]:
         copy.writelines(source.chunks)
         first = 0
         try:
-            for batch in ParquetFile(copy).iter_batches():
-                # pandas stores its row index under such names.
-                columns = [name for name in batch.schema.names if not name.startswith("__index_level_")]
-                yield Cells(pa.Table.from_batches([batch]).select(columns), partial(locate, first))
+            file = ParquetFile(copy)
+            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            for batch in file.iter_batches():
+                table = pa.Table.from_batches([batch])
+                yield Cells(table, partial(locate, first), index=tuple(n for n in index if isinstance(n, str)))
                 first += batch.num_rows
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{source.name}: cannot be read as Parquet: {error}") from None
@@ -92,12 +99,15 @@ def _parquet_blocks(source: Source) -> Iterator[Cells]:
 
 def _whole_rows(source: Source, layout: Layout) -> Iterator[tuple[int, bytes]]:
     """Numbered blocks below the header that do not end within a quoted cell."""
-    skip, held, first_line = layout.skipped_lines, b"", 1
+    skip, held, first_line, header = layout.skipped_lines, b"", 1, None
     for line, block in source.blocks:
         if not block.isascii():
             source.decode(block, line)
         if skip:
-            block, line, skip = block.split(b"\n", skip)[-1], line + skip, 0
+            *above, block = block.split(b"\n", skip)
+            line, skip, header = line + skip, 0, b"\n" + above[-1] + b"\n" if layout.has_header else None
+        if header and block.find(header[1:]) >= 0:  # files that were joined repeat their header
+            block = (b"\n" + block).replace(header, b"\n\n")[1:]
         first_line = first_line if held else line
         held += block
         # An odd number of quotes may mean that a cell goes on in the next block.
@@ -116,7 +126,7 @@ def _parse(name: str, first_line: int, text: bytes, layout: Layout) -> Cells:
     elif b'"' in text and (b' "' in text or b'" ' in text):
         text = _PADDED_QUOTES.sub(rb"\1", text)
     # Rows of nothing but separators become blank lines, which keeps the numbering.
-    text = re.sub(rb"\n(?:[ \t" + re.escape(separator) + rb']|"")++(?=\n)', b"\n", b"\n" + text)
+    text, empty_rows = re.subn(rb"\n(?:[ \t" + re.escape(separator) + rb']|"")++(?=\n)', b"\n", b"\n" + text)
     rows = partial(_numbered_rows, name, first_line - 1, text, layout)
     keys = [str(j) for j in range(len(layout.names))]
     try:
@@ -152,7 +162,8 @@ def _parse(name: str, first_line: int, text: bytes, layout: Layout) -> Cells:
             where = locate(int(column.is_valid().to_numpy().argmax()))
             raise InputError(f"{where}: a cell stands in a column that has no name; name the column in a header")
     named = table.select([j for j, title in enumerate(layout.names) if title])
-    return Cells(named.rename_columns(list(filter(None, layout.names))), locate, layout)
+    index = (layout.names[0],) * layout.has_row_names
+    return Cells(named.rename_columns(list(filter(None, layout.names))), locate, layout, index, empty_rows)
 
 
 def _numbered_rows(

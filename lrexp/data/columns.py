@@ -48,7 +48,7 @@ class Column:
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             values = pc.cast(self._values, pa.float64(), safe=False).to_numpy()
         else:
-            as_written = pa.types.is_string(kind) and not self._decimal_comma
+            as_written = pa.types.is_string(kind) and not self._decimal_comma and self._cells.missing is None
             values = _floats(self._values) if as_written else None
             values = _floats(self._with_points()) if values is None else values
         if values is not None and np.isinf(values).any():
@@ -61,13 +61,23 @@ class Column:
             raise self.stray_cell()
         return values
 
+    def check_na(self, levels: Levels) -> None:
+        """Among codes such as EU and AS, NA may be one of them."""
+        are_codes = levels.texts and all(len(text) == 2 and text.isupper() for text in levels.texts)
+        if are_codes and self._cells.missing is None and pa.types.is_string(self._values.type):
+            row = pc.index(pc.utf8_trim_whitespace(self._values), "NA").as_py()
+            if row >= 0:
+                raise self._refusal(row, "may be a category or a missing cell; set data.missing to [] or to [NA]")
+
     def number_share(self) -> float:
         """The share of filled cells that a person would read as numbers."""
         counted = pc.value_counts(self._cleaned.drop_null())
         texts, counts = counted.field("values"), counted.field("counts").to_numpy()
         pattern = _WRITTEN_NUMBER + (f"|{_WITH_UNIT}" if len(texts) > FEW_LEVELS else "")
         numeric = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
-        return counts[numeric].sum() / max(counts.sum(), 1)
+        by_cell = counts[numeric].sum() / max(counts.sum(), 1)
+        # One word may fill most cells of a column that is otherwise all numbers.
+        return max(by_cell, 0.5) if numeric.sum() > FEW_LEVELS and len(texts) - numeric.sum() <= 3 else by_cell
 
     def stray_cell(self) -> InputError:
         plain = pc.fill_null(pc.match_substring_regex(self._with_points(), _PLAIN_NUMBER), True).to_numpy()
@@ -75,7 +85,7 @@ class Column:
         return self._refusal(
             int(plain.argmin()),
             f"is not a plain number, though the column holds numbers; write it as {form}, "
-            "leave it empty, or list the column under data.categorical or data.drop",
+            "list it under data.missing, or list the column under data.categorical or data.drop",
         )
 
     def _refusal(self, row: int, problem: str) -> InputError:
@@ -91,10 +101,14 @@ class Column:
             raise self._refusal(0, "is neither a number nor text; list the column under data.drop") from None
         if pc.any(pc.starts_with(text, "'")).as_py():
             text = pc.replace_substring_regex(text, r"^'(.*)'$", r"\1")
-        return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+        return pc.if_else(
+            pc.is_in(text, pa.array(MISSING if self._cells.missing is None else ["", *self._cells.missing])), None, text
+        )
 
     def _with_points(self) -> Any:
         text = self._cleaned
+        if pc.any(pc.starts_with(text, "−")).as_py():  # the typographic minus
+            text = pc.replace_substring(text, "−", "-")
         if self._decimal_comma:  # beside decimal commas a point may group thousands, so it must not parse
             text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
         return text

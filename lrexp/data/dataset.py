@@ -47,7 +47,7 @@ def read_training(source: Source, spec: DataSpec, jobs: int) -> tuple[Schema, Ro
     if format == "table":
         from lrexp.data.cells import read_all_cells
 
-        return table.from_cells(read_all_cells(source, spec.header, jobs), spec, source.name)
+        return table.from_cells(read_all_cells(source, spec, jobs), spec, source.name)
     for key in ("label", "drop", "categorical"):
         if getattr(spec, key):
             raise InputError(f"{source.name}: data.{key} is for tables, but this file is {format}; remove it")

@@ -26,6 +26,7 @@ class Layout:
     has_header: bool
     skipped_lines: int  # titles and the header
     decimal_comma: bool
+    has_row_names: bool  # a first column that the header leaves unnamed, as pandas and R write their index
 
 
 def read_rows(text: str, separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
@@ -49,6 +50,9 @@ def find_layout(source: Source, header: bool | None, known_names: list[str] | No
     filled = [any(row[j] for _, row in sample if len(row) == width) for j in range(width)]
     start = next((i for i, (_, row) in enumerate(sample) if not _is_title(row, filled)), 0)
     line, first = sample[start]
+    if header is not False and start and _lacks_row_names(sample[start - 1][1], [row for _, row in sample[start:]]):
+        start, header = start - 1, True
+        line, first = sample[start][0], ["", *sample[start][1]]
     body = [row for _, row in sample[start + 1 :] if len(row) == width]
     if header is None and known_names and {cell.casefold() for cell in first} & set(map(str.casefold, known_names)):
         header = True
@@ -70,7 +74,21 @@ def find_layout(source: Source, header: bool | None, known_names: list[str] | No
     repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
     if repeated:
         raise InputError(f"{source.name}:{line}: two columns are named {quoted(repeated[0])}; rename one")
-    return Layout(separator, names, header, skipped, _has_decimal_commas([first, *body], separator))
+    has_row_names = header and not given[0] and _are_row_names([row[0] for row in body])
+    return Layout(separator, names, header, skipped, _has_decimal_commas([first, *body], separator), has_row_names)
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    return bool(cells) and all(cell and (cell.isdecimal() or not _is_number(cell)) for cell in cells)
+
+
+def _lacks_row_names(above: list[str], rows: list[list[str]]) -> bool:
+    """Whether `above` is a header one cell short, as R's write.table leaves it."""
+    names = [row[0] for row in rows]
+    is_short_header = 1 < len(above) == len(rows[0]) - 1 and all(above) and not above[0].startswith("#")
+    if not (is_short_header and _are_row_names(names) and len(set(names)) == len(names)):
+        return False
+    return any(map(_is_number, rows[0]))  # else the next row is the header, and this one a title
 
 
 def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
@@ -113,10 +131,11 @@ def _is_title(row: list[str], filled: list[bool]) -> bool:
 def _is_header(first: list[str], body: list[list[str]], where: str) -> bool:
     """Each column votes on whether its first cell is like the cells below."""
     counting = [str(j) for j in range(len(first))]
-    if len(first) > 3 and first[:-1] == counting[:-1] and first[-1] not in [row[-1] for row in body]:
+    is_numbered = len(first) > 2 and (first == counting or (len(first) > 3 and first[:-1] == counting[:-1]))
+    if is_numbered and first[-1] not in [row[-1] for row in body]:  # as pandas names columns by default
         return True
     unlike = alike = 0
-    for cell, column in zip(first, zip(*body)):
+    for cell, column in zip(first, zip(*(row for row in body if row != first))):  # joined files repeat it
         below = [value.casefold() for value in column if value not in MISSING]
         if cell in MISSING or not below:
             continue

@@ -16,6 +16,7 @@ class DataSpec:
     positive: str | None = None
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    missing: tuple[str, ...] | None = None
     encoding: str = "utf-8"
     header: bool | None = None
     names: str | None = None

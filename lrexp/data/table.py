@@ -1,5 +1,6 @@
 """Tables as matrices: numeric columns as they are, text columns as one-hot features."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,12 +11,14 @@ from lrexp import matrix
 from lrexp.data import labels
 from lrexp.data.rows import DataSpec, Rows
 from lrexp.data.source import Source
-from lrexp.errors import InputError, listed, note, quoted, suggestion
+from lrexp.errors import InputError, counted, listed, note, quoted, suggestion
 from lrexp.matrix import Array, Matrix
 
 if TYPE_CHECKING:  # pyarrow loads only when a table is read
     from lrexp.data.cells import Cells
     from lrexp.data.columns import Column, Levels
+
+_SWITCHES = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
 
 
 @dataclass
@@ -38,6 +41,7 @@ class TableSchema:
     label: str
     file_columns: list[str]  # all of the training file's, to place the cells of a file with no header
     dense: bool
+    missing: list[str] | None = None  # the words for a missing cell, if not the usual ones
     format: str = "table"
 
     @property
@@ -59,7 +63,10 @@ class TableSchema:
         from lrexp.data.cells import read_cells
         from lrexp.data.columns import Column
 
+        unseen: Counter[str] = Counter()
+        rows = empty_rows = 0
         for cells in read_cells(source, None, jobs, self.file_columns):
+            cells.missing = None if self.missing is None else tuple(self.missing)
             if not cells.has_header:
                 cells.table = cells.table.rename_columns(self._names_by_position(cells, source.name))
             finder = ColumnFinder(cells.table.column_names, f"{source.name}:1")
@@ -68,9 +75,17 @@ class TableSchema:
                 column.required_numbers() if field.categories is None else _places(column.levels(), field)
                 for field, column in zip(self.fields, columns)
             ]
+            unseen += {f.name: int((part < 0).sum()) for f, part in zip(self.fields, parts) if f.categories is not None}
+            rows, empty_rows = rows + cells.table.num_rows, empty_rows + cells.empty_rows
             label = finder.require(self.label) if need_labels else finder.find(self.label)
             found = None if label is None else read_labels(cells, Column(cells, label), need_labels)
             yield Rows(self.assemble(parts), found)
+        for name, count in unseen.most_common(5):
+            note(
+                f"{source.name}: in column {quoted(name)}, {count:,} of {rows:,} cells are categories new to the model"
+            )
+        if empty_rows and not need_labels:
+            note(f"{source.name}: skipped {counted(empty_rows, 'empty row')}; write NA in a cell to get a prediction")
 
     def _names_by_position(self, cells: "Cells", name: str) -> list[str]:
         for names in (self.file_columns, [column for column in self.file_columns if column != self.label]):
@@ -129,12 +144,14 @@ def roles(cells: "Cells", spec: DataSpec, name: str) -> tuple[str, list[str], se
     names = cells.table.column_names
     finder = ColumnFinder(names, f"{name}:1")
     dropped = set(map(finder.named_or_numbered, spec.drop))
+    categorical = set(map(finder.named_or_numbered, spec.categorical))
+    dropped |= set(cells.index) - categorical
     kept = [column for column in names if column not in dropped] or names
     label = kept[-1] if spec.label is None else finder.named_or_numbered(spec.label)
     features = [column for column in names if column != label and column not in dropped]
     if not features:
         raise InputError(f"{name}:1: the table has no column besides the label {quoted(label)}; check the separator")
-    return label, features, set(map(finder.named_or_numbered, spec.categorical))
+    return label, features, categorical
 
 
 def from_cells(cells: "Cells", spec: DataSpec, name: str) -> tuple[TableSchema, Rows]:
@@ -142,6 +159,8 @@ def from_cells(cells: "Cells", spec: DataSpec, name: str) -> tuple[TableSchema, 
     from lrexp.data.columns import Column
 
     label, features, categorical = roles(cells, spec, name)
+    if index := [column for column in cells.index if column not in (label, *features)]:
+        note(f"{name}: left out {listed(map(quoted, index))}, which the file marks as its row index")
     fields, parts = [], []
     for feature in features:
         column = Column(cells, feature)
@@ -153,17 +172,26 @@ def from_cells(cells: "Cells", spec: DataSpec, name: str) -> tuple[TableSchema, 
         if feature not in categorical and column.number_share() >= 0.5:
             raise column.stray_cell()
         levels = column.levels()
+        column.check_na(levels)
         fields.append(Field(feature, labels.merge_spellings(levels.texts, levels.counts)))
         parts.append(_places(levels, fields[-1]))
         _note_spellings(levels.texts, fields[-1], name)
-    schema = TableSchema(fields, label, cells.table.column_names, dense=False)
+    schema = TableSchema(
+        fields, label, cells.table.column_names, False, None if cells.missing is None else list(cells.missing)
+    )
     schema.dense = bool(len(fields) >= matrix.DENSE_FROM * schema.spans[-1])
     return schema, Rows(schema.assemble(parts), read_labels(cells, Column(cells, label), required=True))
 
 
 def _places(levels: "Levels", field: Field) -> Array:
     categories = field.categories or []
-    return np.append(labels.places_among(levels.texts, categories), len(categories))[levels.places]
+    places = labels.places_among(levels.texts, categories)
+    switches = [_SWITCHES.get(category.lower()) for category in categories]
+    if set(switches) == {0, 1} and len(switches) == 2:  # one program's True is another's 1
+        for index in np.flatnonzero(places < 0):
+            switch = _SWITCHES.get(labels.spelled(levels.texts[index]).lower())
+            places[index] = -1 if switch is None else switches.index(switch)
+    return np.append(places, len(categories))[levels.places]
 
 
 def _note_spellings(texts: list[str], field: Field, name: str) -> None:
@@ -184,5 +212,8 @@ def read_labels(cells: "Cells", column: "Column", required: bool) -> Array | Non
         missing = np.isnan(values)
     if missing.any() and required:
         where = cells.locate(int(missing.argmax()))
-        raise InputError(f"{where}: the row has no label in column {quoted(column.name)}; fill it in or remove the row")
+        raise InputError(
+            f"{where}: the row has no label in column {quoted(column.name)}, only an empty cell or a word such as NA; "
+            "fill it in, remove the row, or name another label column (data.label, or --label)"
+        )
     return None if missing.any() else values

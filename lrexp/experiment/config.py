@@ -129,7 +129,7 @@ def _plain(key: str, value: Any) -> Any:
     if key in AXES and isinstance(value, list):
         return [_plain(key, item) for item in value] if len(value) > 1 else _plain(key, value[0])
     if isinstance(value, DataSpec):
-        fields = {name: item for name, item in dataclasses.asdict(value).items() if item not in (None, ())}
+        fields = {name: item for name, item in dataclasses.asdict(value).items() if item != getattr(DataSpec(""), name)}
         return {name: _plain(name, item) for name, item in fields.items()}
     if isinstance(value, Schedule):
         return dataclasses.asdict(value)

@@ -72,7 +72,7 @@ def _read(source: Source, spec: DataSpec, jobs: int, real_target: bool | None) -
     if spec.format == "table":
         from lrexp.data.cells import read_all_cells
 
-        cells = read_all_cells(source, spec.header, jobs)
+        cells = read_all_cells(source, spec, jobs)
         spec, dropped = _column_roles(cells, spec, source.name)
         schema, rows = table.from_cells(cells, spec, source.name)
     else:
@@ -91,8 +91,8 @@ def _column_roles(cells: "Cells", spec: DataSpec, name: str) -> tuple[DataSpec, 
         column = Column(cells, feature)
         numbers = column.numbers()
         if numbers is not None:
-            if _is_row_id(feature, numbers):
-                dropped[feature] = "row id"
+            if _is_row_id(feature, numbers, feature == cells.table.column_names[0]):
+                dropped[feature] = "looks like a row id"
         elif reason := _unusable_text(column):
             dropped[feature] = reason
         elif 0.5 <= column.number_share() < 0.9 and 3 < len(column.levels().texts) <= FEW_LEVELS // 2:
@@ -102,11 +102,12 @@ def _column_roles(cells: "Cells", spec: DataSpec, name: str) -> tuple[DataSpec, 
     return replace(spec, label=label, drop=(*spec.drop, *dropped), categorical=(*spec.categorical, *coded)), dropped
 
 
-def _is_row_id(name: str, numbers: np.ndarray) -> bool:
+def _is_row_id(name: str, numbers: np.ndarray, is_first: bool) -> bool:
     if len(numbers) < 5 or (numbers != np.round(numbers)).any():
         return False
     distinct = len(np.unique(numbers))
-    counts_rows = distinct == len(numbers) and np.ptp(numbers) == distinct - 1
+    steps = np.diff(numbers)
+    counts_rows = distinct == len(numbers) and ((is_first and np.ptp(numbers) == distinct - 1) or (steps == 1).all())
     return bool(counts_rows or (_ID_NAME.search(name) and distinct >= 0.9 * len(numbers)))
 
 

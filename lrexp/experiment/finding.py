@@ -47,10 +47,14 @@ class Finding:
         self._metric, self._margin, self._sign = metric, margin, METRICS[metric].sign
         self._words = metric.replace("_", " ")
 
-    def sentences(self, best_arm: int, tied: int, tuned: bool) -> list[str]:
-        """`tied` is how many other arms cannot be told from the best one."""
+    def sentences(self, best_arm: int, tied: int, tuned: bool, guess: float | None) -> list[str]:
+        """`tied` arms cannot be told from the best one; `guess` is what the best constant prediction scores."""
         best = next(row for row in self._rows if row["arm"] == best_arm)
-        found = [self._best(best, tied, tuned), *self._comparisons(), self._smallest(), self._fits()]
+        if guess is not None and min(self._sign * (best[end] - guess) for end in ("low", "high")) <= 0:
+            advice = f"No arm is shown to beat a constant guess, whose {self._words} is {self._amount(guess)}."
+        else:
+            advice = self._smallest()
+        found = [self._best(best, tied, tuned), *self._comparisons(), advice, self._fits()]
         return list(filter(None, found))
 
     def _amount(self, value: float) -> str:

@@ -59,6 +59,8 @@ def parse(content: str | bytes, name: str, folder: Path = Path(), numbered: bool
 def from_python(value: Any, where: str, depth: int = 0) -> Node:
     if depth > limits.CONFIG_DEPTH:
         raise InputError(f"{where}: values are nested deeper than the limit of {limits.CONFIG_DEPTH}")
+    if getattr(value, "ndim", 0) > 1:
+        raise InputError(f"{where}: a config takes the paths of data files, not tables in memory; save it first")
     if isinstance(value, Mapping):
         return Node({str(key): from_python(item, where, depth + 1) for key, item in value.items()}, where)
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", None):

@@ -13,11 +13,14 @@ from lrexp.experiment.details import details
 from lrexp.experiment.feature_tables import FeatureTables
 from lrexp.experiment.finding import Finding
 from lrexp.experiment.grid import spelled
+from lrexp.experiment.metrics import METRICS, Predictions
+from lrexp.experiment.piece import MOST_CONFUSED_CLASSES
 from lrexp.experiment.pipeline import Pipeline
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.schema import AXES
 from lrexp.experiment.table import Table
 from lrexp.experiment.trials import Trials
+from lrexp.models.decision import cost_matrix
 
 TABLES = ("accuracy", "splits", "pairs", "selected", "ranks", "agreement")
 
@@ -99,8 +102,28 @@ def assemble(trials: Trials) -> Result:
             config.metric,
             config.option("margin"),
         )
-        described["finding"] = finding.sentences(best + 1, ties[data], bool(config.option("tune")))
+        described["finding"] = finding.sentences(
+            best + 1, ties[data], bool(config.option("tune")), _constant_guess(plan, data)
+        )
     return result
+
+
+def _constant_guess(plan: Plan, data: int) -> float | None:
+    """The best that a model without features could score on the held-out rows."""
+    dataset, protocol = plan.datasets[data], plan.protocols[data]
+    y, metric = dataset.y if dataset.test_y is None else dataset.test_y, METRICS[protocol.metric]
+    if not dataset.classes:
+        return metric.of(Predictions(y, np.full(len(y), y.mean())))
+    if len(dataset.classes) > MOST_CONFUSED_CLASSES:
+        return None
+    if protocol.metric == "auc":
+        return 0.5
+    shares = np.bincount(y, minlength=len(dataset.classes)) / len(y)
+    if protocol.metric == "log_loss":
+        return float(-shares @ np.log(shares.clip(1e-300)))
+    costs, P = cost_matrix(protocol.costs or (), dataset.classes), np.broadcast_to(shares, (len(y), len(shares)))
+    values = [metric.of(Predictions(y, np.full(len(y), k), P, costs)) for k in range(len(shares))]
+    return max(values, key=lambda value: metric.sign * value)
 
 
 def describe_data(plan: Plan, data: int) -> dict[str, Any]:

@@ -78,9 +78,9 @@ class CrossValidated:
 
     def standard_error(self, values: Array) -> Array:
         splits = values.shape[1]
-        # Values that agree in every split do not prove certainty: assume that one row went otherwise.
-        variance = values.var(axis=1, ddof=1)
-        variance = np.where(variance > 1e-6 * self.step**2, variance, self.step**2 / splits)
+        # Splits can agree by luck when they hold few rows: assume at least that one row could go otherwise.
+        folds = 1 + 1 / self.test_to_train
+        variance = np.maximum(values.var(axis=1, ddof=1), self.step**2 / folds)
         return np.sqrt((1 / splits + self.test_to_train) * variance)
 
     def _half_width(self, values: Array) -> Array:
@@ -145,8 +145,7 @@ class Bootstrapped:
 
     def intervals(self) -> tuple[Array, Array]:
         low, high = np.quantile(self._resampled, [0.025, 0.975], axis=1)
-        unmoved = self._least_half * (low == high)
-        return low - unmoved, high + unmoved
+        return np.minimum(low, self._values - self._least_half), np.maximum(high, self._values + self._least_half)
 
     def differences(self, a: Array, b: Array) -> Differences:
         delta = _without_rounding(self._values[a] - self._values[b], self._values[a])

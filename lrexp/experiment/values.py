@@ -162,6 +162,7 @@ DATA_KEYS: dict[str, Reader] = {
     "positive": text,
     "drop": texts,
     "categorical": texts,
+    "missing": texts,
     "encoding": encoding,
     "header": switch,
     "names": path,

@@ -34,15 +34,16 @@ def as_yaml(config: Config, draft: Draft) -> str:
         sizes = zip(dataset.classes, np.bincount(dataset.y).tolist())
         balance = listed((f"{label} ({size:,} rows, {size / len(dataset.y):.0%})" for label, size in sizes), 12)
         lines.append(f"# Classes: {printable(balance)}")
+        if len(dataset.classes) > 10 and all(label.lstrip("-").isdecimal() for label in dataset.classes):
+            lines.append("# If the label is a quantity, such as an age, draft again with --set model=ridge.")
     else:
         lines.append(f"# The label is a real number, from {dataset.y.min():g} to {dataset.y.max():g}.")
     data = plain.pop("data") | ({"positive": dataset.classes[1]} if len(dataset.classes) == 2 else {})
-    if data["encoding"] == "utf-8":
-        del data["encoding"]
     dropped: dict[str, list[str]] = {}
     for column, reason in draft.dropped.items():
         dropped.setdefault(reason, []).append(column)
     comments = {
+        "train": "" if os.path.isfile(draft.spec.train) else "this was a pipe; put the file's path here",
         "label": "the column to predict; choose another with --label",
         "drop": "; ".join(f"{reason}: {listed(columns, 4)}" for reason, columns in dropped.items()),
         "categorical": "read as categories, although some levels are numbers",

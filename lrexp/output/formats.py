@@ -34,7 +34,7 @@ def printable(text: str) -> str:
 
 def guard_formula(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell. Numbers are left alone."""
-    return "'" + text if _FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+    return "'" + text if _FORMULA.match(text) and not NUMBER.fullmatch(text) and text not in ("+", "-") else text
 
 
 def unguard_formula(text: str) -> str:

@@ -58,7 +58,7 @@ def shown_keys(result: Result) -> list[str]:
 def _fixed(value: float | None, sign: str = "") -> str:
     if value is None:
         return ""
-    return f"{value:{sign}.4f}" if abs(value) < 1e4 else f"{value:{sign}.4g}"
+    return f"{value:{sign}.4f}" if abs(value) < 1e7 else f"{value:{sign}.4g}"
 
 
 def _interval(low: float | None, high: float | None, sign: str = "") -> str:

@@ -95,7 +95,7 @@ def column_counts(X: Matrix) -> Array:
     """How many rows are non-zero in each column."""
     if is_sparse(X):
         return column_sums(with_values(X, (X.data != 0).astype(float)))
-    return np.count_nonzero(X, axis=0)
+    return np.full(X.shape[1], len(X)) if np.count_nonzero(X) == X.size else np.count_nonzero(X, axis=0)
 
 
 def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Array]:

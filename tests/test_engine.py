@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy import optimize, sparse, special
@@ -200,3 +202,46 @@ def test_gram(size):
     weights, centre = rng.random(X.shape[0]), rng.normal(size=X.shape[1])
     A = np.column_stack([dense(X) - centre, np.ones(X.shape[0])])
     np.testing.assert_allclose(gram(X, weights, centre), A.T * weights @ A, atol=1e-9)
+
+
+@pytest.mark.parametrize("extreme", [1e6, 9999999999])
+@pytest.mark.parametrize("penalty", ["l2", "l1", "none"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_one_extreme_value_does_not_stop_a_fit(extreme, penalty, classes):
+    X, y = synthetic(rows=3000, classes=classes)
+
+    def solve(X, y):
+        return L1Path(problem_of(X, y)).solve(1) if penalty == "l1" else minimise(problem_of(X, y), penalty == "l2")
+
+    without = solve(X[1:], y[1:]).coefficients
+    X[0, 0] = extreme
+    y[0] = log_probabilities(X[:1], without).argmax()  # the row agrees with the others, so it changes nothing
+    solution = solve(X, y)
+    strengths = {"l2": penalty == "l2", "l1": penalty == "l1"}
+    assert solution.converged == "yes"
+    assert objective(X, y, solution.coefficients, **strengths) <= objective(X, y, without, **strengths) * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("ridge", [0, 1e-12])
+def test_nearly_dependent_columns_keep_their_differences(ridge):
+    rng = np.random.default_rng(0)
+    years = rng.integers(1990, 2021, 300) * 1.0
+    y = ((years - 2005) / 10) ** 4 - ((years - 2005) / 10) ** 2 + 0.1 * rng.normal(size=300)
+    X = np.column_stack([years[:, None] ** [1, 2, 3, 4], np.full(300, 0.1)])
+    if ridge:
+        X[:, 0] *= 1e6  # so that the weights, and with them the penalty, stay negligible
+    coefficients = minimise(Problem(X, for_classes(y, np.ones(300), 0), True), ridge).coefficients[:, 0]
+    best = np.square(np.polynomial.Polynomial.fit(years, y, 4)(years) - y).sum()
+    exact = np.vectorize(Fraction)  # in floats, the terms' cancellation would hide the answer
+    residuals = exact(X) @ exact(coefficients[:-1]) + Fraction(coefficients[-1]) - exact(y)
+    assert float(residuals @ residuals) == pytest.approx(best, rel=1e-6)
+    assert abs(coefficients[4]) < 1
+
+
+def test_l1_sees_columns_that_a_sample_of_rows_misses():
+    X, y = synthetic(rows=20_000, features=60)
+    X[:, -5:] = 0
+    for column, rows in enumerate(np.random.default_rng(2).choice(len(y), (5, 10)), 55):
+        X[rows, column], y[rows] = 1, 1
+    coefficients = L1Path(problem_of(X, y)).solve(1).coefficients
+    assert objective(X, y, coefficients, l1=1) <= l1_optimum(X, y, coefficients, 1, True) * (1 + 1e-6)

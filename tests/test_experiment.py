@@ -196,3 +196,21 @@ def test_a_few_rare_rows_give_wide_intervals_and_no_advice(positives):
         settings = {"metric": "balanced_accuracy", "reweight": "balanced", "selector": ["none", "chi2"], "repeats": 3}
         result = run(data=write_libsvm("d", X, y), folds=positives, **settings)
         assert result.accuracy[0]["low"] <= 0.5 and "constant guess" in result.finding[-1]
+
+
+def test_leave_one_out_gives_no_metric_that_one_row_cannot():
+    data = write_libsvm("d", *synthetic(rows=30))
+    arm = run(data=data, folds=30).accuracy[0]
+    assert (
+        arm["accuracy"] == arm["correct"] / 30
+        and [arm[name] for name in ("balanced_accuracy", "f1", "auc")] == [None] * 3
+    )
+    with pytest.raises(lrexp.InputError, match="rmse is undefined"):
+        run(data=data, folds=30, model="ridge", metric="rmse")
+
+
+def test_tuning_keep_leaves_thresholds_as_arms(folded):
+    arms = run(
+        **folded[3], selector="weight-threshold", keep=[1, 2], threshold=[0.1, 100], tune="keep", resample="smote"
+    ).accuracy
+    assert list(zip(arms["keep"], arms["threshold"])) == [("tuned", None), (None, 0.1), (None, 100)]

@@ -60,6 +60,9 @@ def test_another_configs_folder_and_a_strangers_file_are_refused():
     write("results/mine/accuracy.csv", "precious")
     with pytest.raises(lrexp.InputError, match="did not write this file"):
         lrexp.run(LRONE, {"name": "mine"})
+    write("results/lrone/report.html", "mine")
+    with pytest.raises(lrexp.InputError, match="did not write this file"):
+        lrexp.report("results/lrone")
     assert tables("lrone") == before and Path("results/mine/accuracy.csv").read_text() == "precious"
 
 

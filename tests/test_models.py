@@ -112,6 +112,7 @@ def test_lda_and_logistic_weights_meet_on_gaussians():
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "polynomial"])
 def test_kernels_match_scikit_learn(kernel, density):
     X, _ = synthetic(rows=50, density=density)
+    X = X - X.mean(axis=0) if density == 1 else X
     mapping = KernelMap.fit(X, kernel, "scale", 0)
     theirs = pairwise_kernels(dense(X), metric=kernel, filter_params=True, gamma=1 / (8 * dense(X).var()))
     np.testing.assert_allclose(next(mapping.blocks(X))[1], theirs, atol=1e-10)
@@ -191,3 +192,10 @@ def test_nothing_corrects_twice(correction):
     assert (classes == (p > 0.5)).all()
     classes, p, sizes = decided(decision="min-risk", **correction)
     assert (classes == (p / (1 - p) * sizes["fault"] / sizes["fine"] > 1 / 20)).all()
+
+
+def test_kernels_keep_their_digits_far_from_the_origin():
+    X, y = synthetic()
+    for kernel in ("rbf", "linear"):
+        near, far = (expected(fit(A, y, **LDA | {"model": "kernel-lda", "kernel": kernel}), A) for A in (X, X + 1.7e9))
+        np.testing.assert_allclose(far, near, atol=1e-3)

@@ -87,8 +87,9 @@ def step_by_matrix(
     start = coefficients.T.flatten()
     slopes, values = hessian.centred(gradient, centre).T.flatten(), start.copy()
     sweeps = max(30, len(H) // 3)  # about what the jump below costs
-    for _ in range(_MOST_SWEEPS // sweeps):
-        if _SWEEP_MATRIX.compiled(H, slopes, values, strengths, sweeps, enough):
+    for jumps in range(_MOST_SWEEPS // sweeps):
+        # Along nearly equal columns sweeps gain little however far they have to go, so jump at least once.
+        if _SWEEP_MATRIX.compiled(H, slopes, values, strengths, sweeps, enough) and (jumps or len(H) > 600):
             break
         _solve_support(H, slopes, values, strengths)
     return hessian.uncentre((values - start).reshape(coefficients.shape[::-1]).T.copy(), centre)
@@ -96,11 +97,12 @@ def step_by_matrix(
 
 def _solve_support(H: Array, slopes: Array, values: Array, strengths: Array) -> None:
     """Sweeps crawl along correlated columns; jump towards the optimum for the present signs."""
-    for _ in range(10):
+    for _ in range(max(10, 40_000 // len(H))):  # each round drops one weight that reaches zero
         free = np.flatnonzero(((values != 0) | (strengths == 0)) & (H.diagonal() > 0))
-        block = H[np.ix_(free, free)]
-        block[np.diag_indices(len(free))] *= 1 + 1e-10
-        jump = -np.linalg.solve(block, slopes[free] + strengths[free] * np.sign(values[free]))
+        block, pull = H[np.ix_(free, free)], slopes[free] + strengths[free] * np.sign(values[free])
+        jump = -np.linalg.solve(block + 1e-12 * np.diag(block.diagonal()), pull)
+        if not jump @ block @ jump < -2 * jump @ pull or jump @ pull >= 0:  # rounding spoiled it
+            return
         crossing = (strengths[free] > 0) & (jump * values[free] < 0)
         reach = np.divide(-values[free], jump, out=np.full(len(free), np.inf), where=crossing)
         length = reach.min(initial=1.0)

@@ -59,19 +59,11 @@ def _add_pairs(values: Array, columns: Array, starts: Array, weights: Array, pro
 _ADD_PAIRS = Kernel(_add_pairs)
 
 
-def inverse_root(H: Array, pseudo: bool = False) -> Array:
-    """R with RᵀR = H⁻¹, for a positive semi-definite H.
-
-    Where H is singular its inverse is only large, or with `pseudo` zero. That is slower, but stops
-    rounding errors from spreading weight unevenly over columns that repeat each other.
-    """
+def inverse_root(H: Array) -> Array:
+    """R with RᵀR = H⁻¹, for a positive semi-definite H. Where H is singular, its inverse is only large."""
     diagonal = H.diagonal()
     scale = np.divide(1, np.sqrt(np.abs(diagonal)), out=np.zeros(len(H)), where=diagonal > 1e-290)
     scaled = H * scale * scale[:, None]
-    if pseudo:
-        values, vectors = np.linalg.eigh(scaled)
-        real = values > 1e-13 * max(values[-1], 1)
-        return (vectors * (real / np.sqrt(np.where(real, values, 1)))).T * scale
     for jitter in 10.0 ** np.arange(-13, 6, 2):
         np.fill_diagonal(scaled, 1 + jitter)
         try:

@@ -12,7 +12,7 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.compiled import Kernel
-from lrexp.engine.gram import gram, gram_cost, inverse_root
+from lrexp.engine.gram import gram, gram_cost
 from lrexp.engine.losses import Point
 from lrexp.engine.problem import Problem
 from lrexp.matrix import Array, Matrix
@@ -79,15 +79,15 @@ def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | sli
     taken = np.flatnonzero(times > 0)
     taken, factors = taken * stride, times[taken] * (step * stride) / mass[taken * stride]
     sample = matrix.take_rows(X, taken)
-    if matrix.is_sparse(X) and (is_rare := np.bincount(sample.indices, minlength=X.shape[1]) < 8).any():
-        # A sample says too little about rare columns, so every row that has one stands for itself.
-        has_rare = X @ is_rare.astype(float) != 0
-        if has_rare.sum() <= 2 * rows:
-            stands_for = np.zeros(len(mass))
-            stands_for[taken], stands_for[has_rare] = factors, 1
-            taken = np.flatnonzero(stands_for)
-            return X[taken], taken, stands_for[taken]
-    return sample, taken, factors
+    is_rare = matrix.column_counts(sample) < 8
+    if not is_rare.any():
+        return sample, taken, factors
+    # A sample says too little about rare columns, so every row that has one stands for itself.
+    stands_for = np.zeros(len(mass))
+    stands_for[taken] = factors
+    stands_for[X @ (is_rare * np.sqrt(np.arange(2, len(is_rare) + 2))) != 0] = 1  # unequal terms do not cancel
+    taken = np.flatnonzero(stands_for)
+    return matrix.take_rows(X, taken), taken, stands_for[taken]
 
 
 def _add_moments(values: Array, columns: Array, starts: Array, curvature: Array, sums: Array) -> None:
@@ -133,55 +133,6 @@ def uncentre(step: Array, centre: Array) -> Array:
     """Turn a step on the centred columns into one on the real columns, in place."""
     step[-1] -= np.einsum("jk,jk->k", np.broadcast_to(centre, step[:-1].shape), step[:-1])
     return step
-
-
-class Preconditioner:
-    """The inverse of one approximation to the Hessian of loss + ½ ridge ‖W‖², built at `point`."""
-
-    def __init__(self, problem: Problem, point: Point, ridge: float, recipe: Recipe) -> None:
-        self.recipe, self.point, self._has_bias = recipe, point, problem.bias
-        self.bias_curvature = point.curvature.sum(axis=0).clip(1e-300)
-        if recipe.shape == "diagonal":
-            _, self.centre, self._hessian = centred_moments(problem.X, point.curvature, problem.bias)
-        else:
-            self.centre, self._hessian = centred_hessian(problem, point, recipe.rows, recipe.shape == "full")
-        self.invert(ridge)
-
-    def invert(self, ridge: float) -> None:
-        if self.recipe.shape == "diagonal":
-            diagonal = np.vstack([self._hessian + ridge, self.bias_curvature])
-            self._inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-290)
-            return
-        outputs, width = len(self.bias_curvature), len(self.centre) + 1
-        H = self._hessian.reshape(-1, *self._hessian.shape[-2:]).copy()
-        index = np.arange(H.shape[1])
-        is_bias = index % width == width - 1
-        H[:, index, index] += ridge * ~is_bias
-        if not self._has_bias:
-            H[:, is_bias] = H[:, :, is_bias] = 0
-        if self.recipe.shape == "full" and outputs > 1:
-            # Adding one vector to every class changes nothing; give that direction some curvature.
-            own = H[0].diagonal().reshape(outputs, width).min(axis=0)
-            H[0] += np.tile(np.diag(own / outputs), (outputs, outputs))
-        self._inverse = np.array([inverse_root(block, pseudo=not ridge) for block in H])
-
-    def solve(self, gradient: Array) -> Array:
-        step = centred(gradient, self.centre)
-        if self.recipe.shape == "diagonal":
-            step *= self._inverse
-        else:
-            halfway = self._inverse @ step.T.reshape(len(self._inverse), -1, 1)
-            step = (halfway.mT @ self._inverse).reshape(step.shape[::-1]).T.copy()
-        uncentre(step, self.centre)
-        if step.shape[1] > 1:  # the optimum's classes sum to zero
-            step -= step @ np.full((step.shape[1], 1), 1 / step.shape[1])
-        return step
-
-    def is_outdated(self, point: Point) -> bool:
-        if np.may_share_memory(point.curvature, self.point.curvature):
-            return False
-        change = np.subtract(point.curvature, self.point.curvature)
-        return np.abs(change, out=change).sum() > 0.25 * self.bias_curvature.sum()
 
 
 def has_moved(point: Point, earlier: Point) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.engine import coordinates, hessian
-from lrexp.engine.losses import Point
+from lrexp.engine.losses import Point, Squared
 from lrexp.engine.problem import Problem, Solution
 from lrexp.matrix import Array, Matrix
 
@@ -32,6 +32,7 @@ class L1Path:
         self._hessian: tuple[Point, Array, Array] | None = None
 
     def solve(self, strength: float, tolerance: float | None = None) -> Solution:
+        failed_at = -1
         for number in range(1, _MOST_STEPS):
             objective = self.point.value + strength * np.abs(self.coefficients[:-1]).sum()
             allowed = (tolerance or self.problem.tolerance) * objective
@@ -39,17 +40,26 @@ class L1Path:
                 self._recipes, self._hessian = self._recipes[1:], None
             # Sweeps over columns are cheaper until they prove slow. Each class needs its own.
             patience = (20 + 10 * number) * self.coefficients.shape[1]
-            if self._recipes and self._recipes[0].cost < patience * self.problem.step_cost:
+            is_cheap = bool(self._recipes) and self._recipes[0].cost < patience * self.problem.step_cost
+            by_matrix = is_cheap and number > failed_at + 1
+            if by_matrix:
                 step, U = self._step_by_matrix(strength, allowed), None
             else:
                 step, U = self._step_by_columns(strength, allowed)
             new_norm = np.abs(self.coefficients[:-1] + step[:-1]).sum()
             slope = np.vdot(self.gradient, step) + strength * new_norm - (objective - self.point.value)
-            if -slope <= allowed / 2:
-                # The last step is too small to matter to the loss, but it sets exact zeros.
-                return Solution(self.coefficients + step, "yes")
-            if not self._move(step, self.problem.scores(step) if U is None else U, strength, objective, slope):
-                break
+            U = self.problem.scores(step) if U is None else U
+            is_small = abs(slope) <= allowed / 2
+            if is_small and (isinstance(self.problem.loss, Squared) or not self.point.is_on_a_tail(U, objective)):
+                # The last step hardly matters to the loss, but it sets exact zeros.
+                is_safe = np.abs(U).max() < 1 or isinstance(self.problem.loss, Squared)
+                return Solution(self.coefficients + step * is_safe, "yes")
+            if not self._move(step, U, strength, objective, slope):
+                if is_small:
+                    return Solution(self.coefficients.copy(), "yes")
+                if not by_matrix:
+                    break
+                failed_at = number  # sweeps over columns always go downhill
         return Solution(self.coefficients.copy(), "no")
 
     def _step_by_matrix(self, strength: float, allowed: float) -> Array:

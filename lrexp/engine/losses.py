@@ -7,6 +7,8 @@ import numpy as np
 
 from lrexp.matrix import Array
 
+TAIL_STEP = 0.2
+
 
 @dataclass
 class Point:
@@ -30,6 +32,28 @@ class Point:
             total += np.vdot(coupled, coupled) - np.square(coupled @ np.ones(U.shape[1])).sum()
         return max(float(total), 0.0)
 
+    def root_hessian_times(self, U: Array) -> Array:
+        """A vector whose squared length is the second derivative along U, free of cancellation."""
+        if self.coupling is None:
+            return (np.sqrt(self.curvature) * U).ravel()
+        return (np.sqrt(self.coupling * self.coupling.sum(axis=1, keepdims=True)) * self._relative(U)).ravel()
+
+    def _relative(self, U: Array) -> Array:
+        """Under softmax, only a score's distance from its row's expected score matters."""
+        if self.coupling is None:
+            return U
+        return U - (self.coupling * U).sum(axis=1, keepdims=True) / self.coupling.sum(axis=1, keepdims=True)
+
+    def is_on_a_tail(self, U: Array, objective: float) -> bool:
+        """Whether the step U still moves far a row whose curvature counts.
+
+        That curvature is about to vanish, so a small predicted gain proves nothing: one extreme
+        value can hide the slope of all other rows behind its own.
+        """
+        U = self._relative(U)
+        far = np.abs(U) > TAIL_STEP
+        return bool((self.curvature[far] * U[far] ** 2 > 1e-13 * objective).any())
+
 
 @dataclass
 class Loss:
@@ -44,8 +68,8 @@ class Loss:
         """The bias that fits best when all feature weights are 0: (outputs,)."""
         raise NotImplementedError
 
-    def on_rows(self, rows: Array, factor: float) -> Self:
-        return replace(self, y=self.y[rows], weights=self.weights[rows] * factor)
+    def on_rows(self, rows: Array) -> Self:
+        return replace(self, y=self.y[rows], weights=self.weights[rows])
 
 
 @dataclass

@@ -4,7 +4,7 @@ import numpy as np
 
 from lrexp.experiment import statistics
 from lrexp.experiment.grid import Arm, spelled
-from lrexp.experiment.metrics import METRICS, defined_mean
+from lrexp.experiment.metrics import METRICS
 from lrexp.experiment.piece import Outcome
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.schema import AXES
@@ -33,9 +33,7 @@ def accuracy_and_pairs(trials: Trials) -> tuple[Table, Table, list[int]]:
         compared = np.flatnonzero(baselines != np.arange(len(arms)))
         differences = dict(zip(compared.tolist(), _adjusted(evidence.differences(compared, baselines[compared]))))
         for index, (entry, arm, by_split) in enumerate(zip(entries, arms, outcomes)):
-            means = {
-                name: defined_mean(np.array([o.metrics[name] for o in by_split]))[()] for name in by_split[0].metrics
-            }
+            means = {name: np.mean([o.metrics[name] for o in by_split]) for name in by_split[0].metrics}
             features = sum(outcome.features for outcome in by_split) / len(by_split)
             rows.append(
                 plan.cells(arm)

@@ -16,6 +16,7 @@ from lrexp.data.table import TableSchema
 from lrexp.errors import InputError, listed
 from lrexp.experiment import config as configs
 from lrexp.experiment.config import Config, Overrides
+from lrexp.experiment.grid import check
 from lrexp.features import chain
 
 if TYPE_CHECKING:
@@ -61,7 +62,9 @@ def drafted(
     _choose_transform(result)
     _choose_experiment(result)
     config = replace(config, stated=config.stated | {"data": [result.spec]})
-    return config.with_defaults(result.settings), result
+    config = config.with_defaults(result.settings)
+    check(config)
+    return config, result
 
 
 def _read(source: Source, spec: DataSpec, jobs: int, real_target: bool | None) -> Draft:

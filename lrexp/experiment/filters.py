@@ -15,7 +15,7 @@ from lrexp.errors import InputError, listed, note, quoted
 from lrexp.experiment.config import Overrides
 from lrexp.experiment.draft import drafted
 from lrexp.experiment.folds import ALL_ROWS, Folds
-from lrexp.experiment.grid import Arm, check, expand
+from lrexp.experiment.grid import Arm, expand
 from lrexp.experiment.pipeline import Pipeline
 from lrexp.experiment.table import Table
 from lrexp.experiment.workbench import Protocol, Workbench
@@ -38,7 +38,6 @@ def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:
             config = replace(config, stated=config.stated | {"transform": ["none"]})
         if draft.cells or config.axis("transform") != ["none"]:
             note(draft.in_words(config))
-        check(config)
         entries = expand(config, [len(dataset.classes)])
         if len(entries) > 1:
             raise InputError("--set: select makes one selection; give single values, not lists")

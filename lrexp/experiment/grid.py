@@ -189,6 +189,8 @@ def _grouped(arms: list[Arm], tuned: tuple[str, ...]) -> list[Entry]:
     groups: dict[frozenset[tuple[str, Any]], list[Arm]] = {}
     for arm in arms:
         stated = frozenset((key, getattr(arm, key)) for key in fixed if getattr(arm, key) is not None)
+        if arm.selector != "none" and not {"keep", "threshold"} <= set(tuned):  # a count is no rival to a threshold
+            stated |= {("by count", arm.threshold is None)}
         groups.setdefault(stated, []).append(arm)
     position = {arm: index for index, arm in enumerate(arms)}
     # When the selector is tuned, `none` has no keep, and so competes at every keep.

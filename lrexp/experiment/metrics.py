@@ -168,6 +168,14 @@ METRICS = {
 }
 
 
+def undefined_metrics(truth: Array, classes: int, is_fold: bool) -> list[str]:
+    """Those that these held-out rows cannot give. A mean over folds that lack classes would be another metric."""
+    if not classes:
+        return ["r2"] * int(truth.min() == truth.max()) + ["rmse"] * (is_fold and len(truth) == 1)
+    lacking = np.count_nonzero(np.bincount(truth)) < (classes if is_fold else 2)
+    return [name for name, metric in METRICS.items() if metric.needs_every_class and lacking]
+
+
 def all_metrics(p: Predictions) -> dict[str, float]:
     fitting = (name for name, metric in METRICS.items() if metric.for_classes == bool(p.classes))
     return {name: METRICS[name].of(p) for name in fitting if name != "risk" or p.costs is not None}

@@ -90,7 +90,8 @@ def _judge(outcome: Outcome, predictions: Predictions, split: Split, protocol: P
     if split.inner is not None:
         outcome.metrics, outcome.kept = ({protocol.metric: METRICS[protocol.metric].of(predictions)}, np.empty(0))
         return
-    outcome.metrics = metrics.all_metrics(predictions)
+    undefined = metrics.undefined_metrics(predictions.truth, predictions.classes, split != ALL_ROWS)
+    outcome.metrics = metrics.all_metrics(predictions) | dict.fromkeys(undefined, np.nan)
     if predictions.classes:
         outcome.correct = int(predictions.confusion.trace())
     if predictions.classes and not split.repeat:

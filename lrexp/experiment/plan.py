@@ -19,7 +19,7 @@ from lrexp.experiment import grid
 from lrexp.experiment.config import Config, file_stem
 from lrexp.experiment.folds import ALL_ROWS, Folds, Split
 from lrexp.experiment.grid import Arm, Entry
-from lrexp.experiment.metrics import METRICS
+from lrexp.experiment.metrics import undefined_metrics
 from lrexp.experiment.piece import Piece
 from lrexp.experiment.schema import AXES
 from lrexp.experiment.workbench import Protocol
@@ -126,7 +126,6 @@ def load_data(config: Config, jobs: int) -> list[Dataset]:
 
 
 def make_plan(config: Config, loaded: list[Dataset]) -> Plan:
-    grid.check(config)
     entries = grid.expand(config, [len(dataset.classes) for dataset in loaded])
     protocols = []
     for dataset in loaded:
@@ -172,9 +171,9 @@ def _folds(config: Config, dataset: Dataset) -> Folds:
 
 def _check_held_out(config: Config, dataset: Dataset, held_out: Iterable[np.ndarray], what: str) -> None:
     """The compared metric must exist in every split."""
-    for y in held_out if METRICS[config.metric].needs_every_class or config.metric == "r2" else ():
-        if y.min() == y.max():
+    for y in held_out:
+        if config.metric in undefined_metrics(y, len(dataset.classes), dataset.test_y is None):
             raise InputError(
-                f"{config.place('metric')}: {config.metric} is undefined, since all rows of {what} of "
-                f"{dataset.name} have one label; use fewer folds, more rows or another metric"
+                f"{config.place('metric')}: {config.metric} is undefined, since {what} of {dataset.name} "
+                "lacks a class or has one label only; use fewer folds, more rows or another metric"
             )

@@ -71,19 +71,19 @@ def _smote(X: Matrix, count: int, label: str, rng: "np.random.Generator") -> Mat
 
 def _nearest(X: Matrix, asked: Array) -> Array:
     """The nearest other rows of each asked row: (asked, NEIGHBOURS)."""
+    if not X.shape[1]:
+        return np.zeros((len(asked), NEIGHBOURS), np.int64)
     if X.shape[1] <= 10:
         from scipy.spatial import KDTree
 
         X = matrix.dense(X)
         return KDTree(X).query(X[asked], NEIGHBOURS + 1)[1][:, 1:]
+    X = X if matrix.is_sparse(X) else X - X.mean(axis=0)
     half_squares, rare = matrix.row_squares(X) / 2, None
     if matrix.is_sparse(X):  # dense products are faster for the columns that many rows have
         is_common = matrix.column_counts(X) > X.shape[0] / 25
         X, rare = X[:, np.flatnonzero(is_common)].toarray(), X[:, np.flatnonzero(~is_common)]
         rare_transposed = matrix.sparse(rare.T)
-    else:
-        X = X - X.mean(axis=0)
-        half_squares = matrix.row_squares(X) / 2
     # Closeness is a·b - |b|²/2, which one more column folds into the product.
     transposed = np.vstack([X.T, -half_squares])
 

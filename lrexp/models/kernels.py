@@ -36,10 +36,13 @@ class KernelMap:
     def blocks(self, X: Matrix) -> Iterator[tuple[slice, Array]]:
         """The kernel of X's rows with the landmarks, some rows at a time to bound memory."""
         landmarks = self.landmarks(X)
+        # These two kernels give LDA the same answer about any origin, and a near one keeps their digits.
+        origin = landmarks.mean(axis=0) if self.name != "polynomial" and not matrix.is_sparse(X) else None
+        landmarks = landmarks if origin is None else landmarks - origin
         transposed = matrix.sparse(landmarks.T) if matrix.is_sparse(X) else landmarks.T
         for start in range(0, X.shape[0], _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            part = X[rows]
+            part = X[rows] if origin is None else X[rows] - origin
             K = matrix.dense(part @ transposed)
             if self.name == "polynomial":
                 K = self.gamma * K + 1

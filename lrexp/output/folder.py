@@ -49,12 +49,13 @@ class RunFolder:
 
     def replace(self, writers: Writers) -> None:
         """RECORD must come first, and list the other files under `files`."""
+        self._refuse_to_replace(writers)
         try:
             self._new.mkdir()
             for name, write in writers.items():
                 with open(self._new / name, "wb") as file:
                     write(file)
-            self._link_others(set(writers))
+            self._link_others()
             if not (self.path.exists() and _exchange(self._new, self.path)):
                 with suppress(FileNotFoundError):
                     self.path.rename(self._old)
@@ -65,6 +66,7 @@ class RunFolder:
 
     def add(self, writers: Writers) -> None:
         """The files of a report, each whole or not at all."""
+        self._refuse_to_replace(writers)
         (self.path / REPORT_LIST).parent.mkdir(exist_ok=True)
         names = sorted({*writers, *_listed(self.path / REPORT_LIST)})
         listing: Writers = {REPORT_LIST: lambda file: file.write(json.dumps({"files": names}).encode())}
@@ -73,10 +75,13 @@ class RunFolder:
                 write(file)
             (self._work / "part").replace(self.path / name)
 
-    def _link_others(self, ours: set[str]) -> None:
+    def _refuse_to_replace(self, writers: Writers) -> None:
         for name in _others(self.path):
-            if name in ours:
+            if name in writers:
                 raise InputError(f"{self.path / name}: lrexp did not write this file, and will not replace it; move it")
+
+    def _link_others(self) -> None:
+        for name in _others(self.path):
             (self._new / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(OSError):  # where links fail, `_tidy` moves the file after the swap
                 os.link(self.path / name, self._new / name, follow_symlinks=False)

@@ -63,7 +63,7 @@ class Descent:
             allowed = self.tolerance * objective
             proven = bool(self.ridge) and self._gap_bound() <= 0.9 * allowed
             outdated = self._is_exact_and_cheap() or self.inverse.is_outdated(self.point)
-            if not proven and outdated and self.inverse.point is not self.point:
+            if not proven and outdated and not self._is_quadratic and self.inverse.point is not self.point:
                 self.inverse = self._preconditioner()
             direction = self._direction()
             decrement = -np.vdot(self.gradient, direction) / 2
@@ -76,15 +76,15 @@ class Descent:
             estimated = by_hessian or quiet_steps > 5
             if objective <= negligible:
                 return self._solution("yes" if self._is_quadratic else "separable")
-            if (proven or (estimated and not self._moved_far)) and not self._is_exact():
+            if (proven or (estimated and not self._moved_far)) and not self._is_exact_and_cheap():
                 return self._solution("yes")
             U = self.problem.scores(direction)
-            on_a_tail = not self._is_quadratic and self.point.is_on_a_tail(U, objective)
+            on_a_tail = estimated and not self._is_quadratic and self.point.is_on_a_tail(U, objective)
             if proven or (estimated and not on_a_tail):
                 # Near a true optimum steps vanish. On a separation they keep moving scores by about 1.
                 if not (self.ridge or self._is_quadratic) and self.point.is_on_a_tail(U, 0):
                     return self._solution("separable")
-                if self._is_exact() and decrement > 1e-15 * objective:  # one more step doubles the digits
+                if self._is_exact_and_cheap() and decrement > 1e-15 * objective:  # one more step doubles the digits
                     self._step(direction, U, objective, -2 * decrement)
                 return self._solution("yes")
             if not self._step(direction, U, objective, -2 * decrement):  # rounding hides any further gain
@@ -115,12 +115,10 @@ class Descent:
             self.history.append((step, change, agreement))
         return True
 
-    def _is_exact(self) -> bool:
-        return self.ladder[0].shape == "full" and self.ladder[0].rows == self.problem.X.shape[0]
-
     def _is_exact_and_cheap(self) -> bool:
-        is_cheap = not self.ridge or self.ladder[0].cost < 2 * self.problem.step_cost
-        return self._is_exact() and is_cheap and not self._is_quadratic
+        recipe = self.ladder[0]
+        is_exact = recipe.shape == "full" and recipe.rows == self.problem.X.shape[0]
+        return is_exact and (not self.ridge or recipe.cost < 2 * self.problem.step_cost)
 
     def _preconditioner(self) -> Preconditioner:
         if self.ladder[0].shape == "full":

@@ -16,6 +16,7 @@ from lrexp.experiment.workbench import Protocol, Workbench
 from lrexp.features.scores import WEIGHT_SCORES
 from lrexp.features.transforms import Preparation
 from lrexp.matrix import Array
+from lrexp.models.decision import cost_matrix
 
 MOST_CONFUSED_CLASSES = 40  # above this a confusion matrix cannot be read, and is not kept
 
@@ -58,31 +59,42 @@ STORED = (PieceResult, Outcome, *pipeline.STORED)
 
 
 def run_piece(dataset: Dataset, piece: Piece) -> PieceResult:
+    """Held-out rows are first touched when every fit is done."""
     split, protocol = piece.split, piece.protocol
     train, held_out = protocol.folds.rows(dataset, split)
-    bench = Workbench(dataset, train, split, protocol, piece.arms)
     final = split == ALL_ROWS
-    X, y = (dataset.test_X, dataset.test_y) if final else (matrix.take_rows(dataset.X, held_out), dataset.y[held_out])
-    X = None if y is None else bench.preparation.apply(dataset.schema, X)
+    y = dataset.test_y if final else dataset.y[held_out]
+    result = _fit(Workbench(dataset, train, split, protocol, piece.arms), piece, is_judged=y is not None)
+    if y is None:
+        return result
+    assert result.preparation is not None
+    X = result.preparation.apply(dataset.schema, dataset.test_X if final else matrix.take_rows(dataset.X, held_out))
+    costs = cost_matrix(protocol.costs, dataset.classes) if dataset.classes and protocol.costs is not None else None
+    for arm, outcome in zip(piece.arms, result.outcomes):
+        if outcome.predictor and (arm.decision or not dataset.classes):  # else it only serves ranks.csv
+            _judge(outcome, Predictions(y, *outcome.predictor.predict(X), costs), split, protocol)
+        if not final:
+            outcome.predictor = None
+    return result if final else replace(result, preparation=None)
+
+
+def _fit(bench: Workbench, piece: Piece, is_judged: bool) -> PieceResult:
     outcomes = []
     for arm in piece.arms:
         kept = bench.kept(arm)
         mask = np.zeros(bench.width, bool)
         mask[bench.occurring[kept]] = True
         outcome = Outcome(np.packbits(mask), len(kept))
-        if y is not None or arm.selector == "none":
-            predictor = bench.predictor(arm, kept)
-            outcome.converged, outcome.predictor = predictor.model.converged, predictor if final else None
-        describes = final and arm == arm.full_model()
-        if y is not None and not (describes and dataset.classes):
-            _judge(outcome, Predictions(y, *predictor.predict(X), bench.costs), split, protocol)
-        if final and arm.selector != "none":
+        if is_judged or arm.selector == "none":
+            outcome.predictor = bench.predictor(arm, kept)
+            outcome.converged = outcome.predictor.model.converged
+        if piece.split == ALL_ROWS and arm.selector != "none":
             outcome.order = bench.order(arm)
-        elif describes:
+        elif piece.split == ALL_ROWS and arm == arm.full_model():
             wanted = (name for name in piece.scores if not (arm.kernel and name in WEIGHT_SCORES))
             outcome.scores = {name: bench.scores(name, arm) for name in wanted}
         outcomes.append(outcome)
-    return PieceResult(outcomes, bench.occurring, bench.preparation if final else None)
+    return PieceResult(outcomes, bench.occurring, bench.preparation)
 
 
 def _judge(outcome: Outcome, predictions: Predictions, split: Split, protocol: Protocol) -> None:

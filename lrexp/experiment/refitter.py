@@ -59,7 +59,8 @@ class Refitter:
         held, largest = np.zeros(self._width, bool), 0
         for columns in selections():
             held[columns], largest = True, max(largest, len(columns))
-        if held.sum() == largest or held.mean() < 0.5:  # else the copy costs more memory than it saves time
+        if held.sum() == largest or held.mean() < 0.2:  # else the copy costs more memory than it saves time
+            self._fitter = None
             self._sliced = np.flatnonzero(held), self._slice(np.flatnonzero(held))
 
     def on_columns(self, settings: Settings, columns: Array, selector: Any) -> Model:

@@ -56,9 +56,6 @@ class Workbench:
         self.training = Training(
             matrix.without_empty_columns(X, self.occurring), dataset.y[rows], dataset.classes, groups, seed
         )
-        self.costs = (
-            None if protocol.costs is None or not dataset.classes else cost_matrix(protocol.costs, dataset.classes)
-        )
         self._data_scores: dict[str, Array] = {}
         self._orders: dict[Any, Array] = {}
         self._refitter = Refitter(self.training)
@@ -107,8 +104,12 @@ class Workbench:
             alike = self._same_size[_size_key(arm)]
             self._refitter.begin_size(_size_key(arm), lambda: map(self.kept, alike) if len(alike) > 1 else [kept])
             model = self._refitter.on_columns(self._settings(arm), kept, (arm.score, arm.combine))
-        shares = self.training.class_sizes / len(self.training.y) if arm.decision else np.empty(0)
-        return Predictor(model, self.occurring[kept], decision_matrix(arm.decision, model.priors, shares, self.costs))
+        decision = None
+        if arm.decision and arm.decision != "argmax" and model.priors is not None:
+            shares = self.training.class_sizes / len(self.training.y)
+            costs = cost_matrix(self._protocol.costs or (), self.training.classes)
+            decision = decision_matrix(arm.decision, model.priors, shares, costs)
+        return Predictor(model, self.occurring[kept], decision)
 
     def _overall(self, arm: Arm) -> Array:
         return combined(self.scores(arm.score, arm), self.training.y, arm.combine)

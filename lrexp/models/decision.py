@@ -29,14 +29,10 @@ def cost_matrix(costs: Costs, classes: list[str], where: str = "costs") -> Array
     return table
 
 
-def decision_matrix(rule: str | None, trained: Array | None, actual: Array, costs: Array | None) -> Array | None:
-    """M such that the rule predicts argmin(P @ M); None for plain argmax.
+def decision_matrix(rule: str, trained: Array, actual: Array, costs: Array) -> Array:
+    """M such that `rescale` or `min-risk` predicts argmin(P @ M).
 
     `trained` holds the class shares that the model saw, and `actual` those of the training rows.
     Both rules start from `trained`, so neither repeats a correction that reweighting already made.
     """
-    if rule == "rescale" and trained is not None:
-        return -np.diag(1 / trained)
-    if rule == "min-risk" and trained is not None and costs is not None:
-        return (actual / trained)[:, None] * costs
-    return None
+    return -np.diag(1 / trained) if rule == "rescale" else (actual / trained)[:, None] * costs

@@ -3,6 +3,7 @@
 scipy is imported only where a sparse matrix is made: small dense runs start faster without it.
 """
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -197,6 +198,12 @@ def _take_many(X: Matrix, columns: Array) -> Matrix:
     values.resize(size, refcheck=False)
     indices.resize(size, refcheck=False)
     return csr(values, indices, starts, len(columns))
+
+
+def release_memory(X: Matrix) -> None:
+    """After work on a large X. glibc keeps freed blocks, which would add to the next peak."""
+    if stored(X).size >= LARGE:
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
 def side_by_side(blocks: Sequence[Matrix]) -> Matrix:

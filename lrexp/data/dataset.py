@@ -1,6 +1,5 @@
 """A data set, loaded from its files."""
 
-import ctypes
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -85,8 +84,7 @@ def build(source: Source, spec: DataSpec, schema: Schema, rows: Rows, real_targe
         test = read_like(schema, test_source, jobs)
         dataset.test_X, dataset.test_y = test.X, _targets(test, classes, test_source.name)
         dataset.checksums["test"] = test_source.checksum
-    # The reader's blocks are freed but, under glibc, still count as this process's memory.
-    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+    matrix.release_memory(dataset.X)
     return dataset
 
 

@@ -43,7 +43,7 @@ class Descent:
         if not self.ridge:  # a sample may miss a column, and nothing else gives it curvature
             exact = [recipe for recipe in ladder if recipe.rows == self.problem.X.shape[0]]
             return exact[-1:] if exact[-1].cost < 100 * self.problem.step_cost else exact
-        if self._is_quadratic and ladder[-1].cost < 7 * self.problem.step_cost:  # one exact step solves it
+        if self._is_quadratic and ladder[-1].cost < 10 * self.problem.step_cost:  # one exact step solves it
             return ladder[-1:]
         first = 0
         for index, recipe in enumerate(ladder):

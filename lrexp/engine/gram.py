@@ -15,9 +15,11 @@ def gram(X: Matrix, weights: Array, centre: Array) -> Array:
     if dense_cost <= sparse_cost:
         for block in matrix.row_blocks(X, max(200_000, 256 * width)):
             part = matrix.dense(X[block] if block.stop < rows or block.start else X)
-            A = np.ones((len(part), width + 1))
+            A = np.empty((len(part), width + 1))
+            A[:, -1] = 1
             np.subtract(part, centre, out=A[:, :-1])
-            A *= np.sqrt(weights[block])[:, None]
+            if (weights[block] != 1).any():
+                A *= np.sqrt(weights[block])[:, None]
             products += A.T @ A
         return products
     _ADD_PAIRS.for_work(int(sparse_cost))(X.data, X.indices, X.indptr, weights, products)

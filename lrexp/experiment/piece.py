@@ -65,6 +65,7 @@ def run_piece(dataset: Dataset, piece: Piece) -> PieceResult:
     final = split == ALL_ROWS
     y = dataset.test_y if final else dataset.y[held_out]
     result = _fit(Workbench(dataset, train, split, protocol, piece.arms), piece, is_judged=y is not None)
+    matrix.release_memory(dataset.X)
     if y is None:
         return result
     assert result.preparation is not None

@@ -47,7 +47,7 @@ def _fit_maxabs(X: Matrix, _: int) -> dict[str, Array]:
 
 def _fit_presence(X: Matrix, _: int) -> dict[str, Array]:
     """For transforms that turn zeros into something: a column that training lacks must stay empty."""
-    return {"present": matrix.column_counts(X) > 0}
+    return {"present": np.isin(np.arange(X.shape[1]), matrix.occurring_columns(X), kind="table")}
 
 
 _FITTERS: dict[str, Callable[[Matrix, int], dict[str, Array]]] = {

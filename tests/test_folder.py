@@ -21,6 +21,7 @@ from lrexp.output import folder
 from tests.support import CONFIGS, DATASETS, LREXP, synthetic, write, write_libsvm
 
 LRONE = CONFIGS / "lrone.yaml"
+PIECES = 24  # of the sweep below: five folds and all rows, by two resamplings, by rfe and the other selectors
 
 
 def tables(name, results="results"):
@@ -168,7 +169,7 @@ def test_resume_equals_an_unbroken_run_and_reuses_nothing_stale(monkeypatch, swe
     elif edit == "a stored piece":
         os.truncate(next(Path("results/.lrexp/c/pieces").iterdir()), 500)
     lrexp.run(sweep)
-    assert 48 - len(pieces_run) == {"nothing": 7, "a stored piece": 6}.get(edit, 0)
+    assert PIECES - len(pieces_run) == {"nothing": 7, "a stored piece": 6}.get(edit, 0)
     lrexp.run(sweep, results="unbroken")
     assert tables("c") == tables("c", "unbroken")
     assert (tables("c") != tables("c", "unedited")) == (edit in ("data", "config"))
@@ -204,5 +205,5 @@ def test_jobs_and_a_cluster_that_loses_a_worker_give_identical_tables(monkeypatc
         client.run(os.chdir, str(Path("away").resolve()))  # so that the workers cannot find the data file
         lrexp.run(sweep, scheduler=cluster.scheduler_address)
         killer.join()
-    assert 0 < done_at_kill[0] < 40
+    assert 0 < done_at_kill[0] < PIECES - 2
     assert tables("c") == tables("c", "jobs-1") == tables("c", "jobs-2")

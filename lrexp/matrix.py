@@ -69,6 +69,11 @@ def with_values(X: Matrix, values: Array) -> Matrix:
     return type(X)((values, X.indices, X.indptr), shape=X.shape) if is_sparse(X) else values
 
 
+def divided(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+    """top / bottom where bottom is positive."""
+    return np.divide(top, bottom, out=np.full(np.shape(top), otherwise), where=bottom > 0)
+
+
 def largest_size(X: Matrix) -> float:
     """The largest |x|, passing over NaN."""
     return float(max(np.fmax.reduce(stored(X), None, initial=0), -np.fmin.reduce(stored(X), None, initial=0)))

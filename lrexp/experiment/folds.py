@@ -1,5 +1,6 @@
 """A run's splits, as small descriptions from which any worker can find the rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,9 +36,12 @@ class Folds:
         return [Split(repeat, fold) for repeat in range(self.repeats) for fold in range(self.count)]
 
     def inner(self, dataset: Dataset, outer: Split) -> list[Split]:
-        count = self.count - (dataset.groups is not None and outer.fold is not None)
-        count = min(count, len(dataset.y) - (outer.fold is not None) * -(-len(dataset.y) // self.count))
-        return [Split(outer.repeat, outer.fold, inner) for inner in range(count)]
+        count, rows = self.count, len(dataset.y)
+        if outer.fold is not None:
+            rows -= math.ceil(rows / self.count)
+            if dataset.groups is not None:  # the held-out fold id is gone
+                count -= 1
+        return [Split(outer.repeat, outer.fold, inner) for inner in range(min(count, rows))]
 
     def fold_of(self, dataset: Dataset, repeat: int) -> Array:
         if dataset.groups is not None:

@@ -6,11 +6,11 @@ The sums can be taken by groups of rows, which is all that a bootstrap needs.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from lrexp.matrix import Array
+from lrexp.matrix import Array, divided
 
 CURVE_POINTS = np.linspace(0, 1, 101)
 
@@ -109,8 +109,7 @@ def _error_tally(p: Predictions) -> Array:
     return p.sums((p.truth - p.predicted) ** 2, np.ones(len(centred)), centred, centred**2)
 
 
-def _divide(top: Array, bottom: Array) -> Array:
-    return np.divide(top, bottom, out=np.full(np.shape(top), math.nan), where=bottom > 0)
+_divide = partial(divided, otherwise=math.nan)
 
 
 def defined_mean(values: Array) -> Array:

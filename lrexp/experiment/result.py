@@ -73,7 +73,7 @@ def assemble(trials: Trials) -> Result:
         "keys": plan.keys,
         "model_keys": features.model_keys,
         "chi2": None if config.is_regression else plan.chi2,
-        "datasets": [describe_data(plan, data) for data in indices],
+        "datasets": [_describe_data(plan, data) for data in indices],
         "versions": _versions(),
     }
     result = Result(
@@ -126,7 +126,7 @@ def _constant_guess(plan: Plan, data: int) -> float | None:
     return max(values, key=lambda value: metric.sign * value)
 
 
-def describe_data(plan: Plan, data: int) -> dict[str, Any]:
+def _describe_data(plan: Plan, data: int) -> dict[str, Any]:
     dataset, folds = plan.datasets[data], plan.protocols[data].folds
     sizes = np.bincount(dataset.y).tolist() if dataset.classes else []
     on_test_file = dataset.test_y is not None

@@ -59,7 +59,7 @@ def normal_p(z: Array) -> Array:
     return np.array([math.erfc(value) for value in (np.abs(z) / math.sqrt(2)).tolist()])
 
 
-def _ratio(delta: Array, error: Array) -> Array:
+def _in_standard_errors(delta: Array, error: Array) -> Array:
     return np.divide(delta, error, out=np.where(delta == 0, 0, np.inf), where=error > 0)
 
 
@@ -97,7 +97,7 @@ class CrossValidated:
 
         paired = _without_rounding(self.values[a] - self.values[b], self.values[a])
         delta, half = _without_rounding(paired.mean(axis=1), self.values[a, 0]), self._half_width(paired)
-        p = 2 * stdtr(paired.shape[1] - 1, -np.abs(_ratio(delta, self.standard_error(paired))))
+        p = 2 * stdtr(paired.shape[1] - 1, -np.abs(_in_standard_errors(delta, self.standard_error(paired))))
         return Differences(delta, delta - half, delta + half, p)
 
 
@@ -151,4 +151,4 @@ class Bootstrapped:
         delta = _without_rounding(self._values[a] - self._values[b], self._values[a])
         error = np.array([np.std(self._resampled[i] - self._resampled[j], ddof=1) for i, j in zip(a, b)])
         error = np.maximum(error, self._least_half / Z)
-        return Differences(delta, delta - Z * error, delta + Z * error, normal_p(_ratio(delta, error)))
+        return Differences(delta, delta - Z * error, delta + Z * error, normal_p(_in_standard_errors(delta, error)))

@@ -6,11 +6,7 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.features.training import Training
-from lrexp.matrix import Array
-
-
-def _ratio(top: Array, bottom: Array) -> Array:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+from lrexp.matrix import Array, divided
 
 
 def _against_rest(by_class: Array) -> tuple[Array, Array]:
@@ -27,20 +23,20 @@ def _two_by_two(training: Training) -> tuple[Array, Array, Array, Array]:
 
 def chi2_pearson(training: Training) -> Array:
     a, b, c, d = _two_by_two(training)
-    return _ratio(len(training.y) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
+    return divided(len(training.y) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
 
 
 def chi2_mass(training: Training) -> Array:
     """The study's statistic: a feature's mass in and outside the class, against that of all others."""
     a, b = _against_rest(training.mass)
     c, d = a.sum(axis=0) - a, b.sum(axis=0) - b
-    return _ratio(a * d - b * c, np.sqrt((a + b) * (c + d).clip(0))) ** 2
+    return divided(a * d - b * c, np.sqrt((a + b) * (c + d).clip(0))) ** 2
 
 
 def chi2_counts(training: Training) -> Array:
     a, b = _against_rest(training.mass)
     inside, outside = _against_rest(training.class_sizes)
-    return _ratio((a * outside - b * inside) ** 2, (a + b) * inside * outside)
+    return divided((a * outside - b * inside) ** 2, (a + b) * inside * outside)
 
 
 def mutual_information(training: Training) -> Array:
@@ -48,7 +44,7 @@ def mutual_information(training: Training) -> Array:
     a, b, c, d = _two_by_two(training)
     rows, total = len(training.y), np.zeros_like(a)
     for cell, side, group in ((a, a + b, a + c), (b, a + b, b + d), (c, c + d, a + c), (d, c + d, b + d)):
-        total += cell / rows * np.log(_ratio(cell * rows, side * group), out=np.zeros_like(a), where=cell > 0)
+        total += cell / rows * np.log(divided(cell * rows, side * group), out=np.zeros_like(a), where=cell > 0)
     return total.clip(0)
 
 
@@ -62,7 +58,7 @@ def f_test(training: Training) -> Array:
     else:
         explained, degrees = (X.T @ (y - y.mean()) / rows) ** 2 / (y.var() or 1), 1
     unexplained = np.maximum(training.variance - explained, 1e-15 * training.variance)
-    return _ratio(explained * (rows - degrees - 1), unexplained * degrees * (training.variance > 0))[:, None]
+    return divided(explained * (rows - degrees - 1), unexplained * degrees * (training.variance > 0))[:, None]
 
 
 def random(training: Training) -> Array:

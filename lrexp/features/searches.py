@@ -176,8 +176,7 @@ def forward(search: Search) -> Array:
         residuals -= curvature[:, None] * (residuals.sum(axis=0) / curvature.sum())
         pull = np.square(training.X.T @ residuals).sum(axis=1)
         rest = np.delete(np.arange(len(pull)), chosen)
-        variance = training.variance[rest]
-        rest = rest[best_first(np.divide(pull[rest], variance, out=np.zeros(len(rest)), where=variance > 0))]
+        rest = rest[best_first(matrix.divided(pull[rest], training.variance[rest]))]
         if len(chosen) >= ONE_AT_A_TIME:
             added = rest[: math.ceil(len(chosen) / 10)]
         else:

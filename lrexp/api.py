@@ -9,17 +9,17 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from lrexp.config import loading as configs
+from lrexp.config.loading import Config, ConfigSource, Overrides
 from lrexp.errors import InputError, note
 from lrexp.experiment import comparison
-from lrexp.experiment import config as configs
 from lrexp.experiment.checkpoints import Checkpoints
-from lrexp.experiment.config import Config, ConfigSource, Overrides
 from lrexp.experiment.plan import Plan, load_data, make_plan
-from lrexp.experiment.result import Result, assemble
 from lrexp.experiment.runner import Runner, Submit, on_threads
 from lrexp.experiment.trials import Trials
-from lrexp.output import store
-from lrexp.output.folder import RunFolder
+from lrexp.results.result import Result, assemble
+from lrexp.storage import run_files as store
+from lrexp.storage.folder import RunFolder
 from lrexp.threads import available_cores
 
 Location = str | os.PathLike[str]
@@ -61,7 +61,7 @@ def compare(
 
 def report(run: Location | Result | None = None, *, results: Location = "results") -> Path:
     """Write report.html and its figures for a result or a run's folder, by default the latest. Returns its path."""
-    from lrexp.output.page import write_report
+    from lrexp.reporting.page import write_report
 
     if isinstance(run, Result):
         if run.folder is None:
@@ -90,7 +90,7 @@ def plan_comparison(
     if isinstance(source, Mapping) or str(source).lower().endswith((".yaml", ".yml", ".json")):
         config = configs.load(source, overrides)
         return _comparing(a, b, config, load_data(config, jobs), started)
-    from lrexp.experiment.draft import drafted
+    from lrexp.config.draft import drafted
 
     config, draft = drafted(os.fspath(source), overrides, jobs)
     note(draft.in_words(config))

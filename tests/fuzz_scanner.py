@@ -15,7 +15,8 @@ from unittest import mock
 import numba
 import numpy as np
 
-from lrexp.data import libsvm, scanner
+from lrexp.data.libsvm import reader as libsvm
+from lrexp.data.libsvm import scanner
 from lrexp.errors import InputError
 
 ODD_NUMBERS = """nan inf -inf 1e999 1e-999 4.9e-324 1.7976931348623157e308 -0 . - + e5 1e 1e+ 1_0 0x10 1.2.3 1,0 .5 5.

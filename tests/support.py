@@ -8,7 +8,7 @@ from scipy import sparse
 
 import lrexp
 from lrexp.data import dataset
-from lrexp.data.rows import DataSpec
+from lrexp.data.spec import DataSpec
 
 ROOT = Path(__file__).parent.parent
 CONFIGS, DATASETS = ROOT / "configs", ROOT / "datasets"

@@ -17,7 +17,7 @@ from sklearn.feature_selection import SelectKBest, chi2
 
 import lrexp
 from lrexp.data import source
-from lrexp.experiment.pipeline import Pipeline
+from lrexp.fitting.pipeline import Pipeline
 from tests.support import CONFIGS, DATASETS, LREXP, column, dense, read_csv, rows_of, synthetic, write, write_libsvm
 
 LRONE = CONFIGS / "lrone.yaml"

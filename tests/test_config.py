@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from lrexp import InputError
-from lrexp.experiment import config, grid
+from lrexp.config import grid
+from lrexp.config import loading as config
 from tests.support import CONFIGS, DATASETS, rows_of, write
 
 DATA = f"data: {DATASETS}/lrone/train.txt\n"

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lrexp
-from lrexp.experiment.schema import SELECTORS
+from lrexp.config.keys import SELECTORS
 from lrexp.models import fitting
 from tests.support import CONFIGS, run, synthetic, write, write_libsvm
 

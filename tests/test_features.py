@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression, lars_path
 from sklearn.metrics import mutual_info_score
 
 import lrexp
-from lrexp.data.libsvm import IdSchema
-from lrexp.features import ranking, scores
-from lrexp.features.training import Training
-from lrexp.features.transforms import Preparation
+from lrexp.data.libsvm.reader import IdSchema
+from lrexp.selectors import ranking, scores
+from lrexp.selectors.training import Training
+from lrexp.transforms.preparation import Preparation
 from tests.support import dense, labels, run, synthetic, write, write_libsvm
 
 

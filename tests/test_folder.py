@@ -16,8 +16,8 @@ import pytest
 
 import lrexp
 from lrexp.experiment import runner
-from lrexp.experiment.result import TABLES
-from lrexp.output import folder
+from lrexp.results.result import TABLES
+from lrexp.storage import folder
 from tests.support import CONFIGS, DATASETS, LREXP, synthetic, write, write_libsvm
 
 LRONE = CONFIGS / "lrone.yaml"
@@ -68,7 +68,7 @@ def test_another_configs_folder_and_a_strangers_file_are_refused():
 
 
 KILLER = """
-import os, sys, lrexp.api, lrexp.output.folder as folder
+import os, sys, lrexp.api, lrexp.storage.folder as folder
 config, left = sys.argv[1], int(sys.argv[2])
 exchange = folder._exchange if sys.argv[3] == "swap" else lambda a, b: False
 folder._exchange = lambda a, b: (sys.audit("os.rename", a), exchange(a, b))[1]

@@ -128,5 +128,5 @@ def test_fuzzing_finds_no_difference():
 
 def test_seventeen_digit_values_stay_in_the_compiled_loop(monkeypatch):
     X = np.random.default_rng(0).normal(size=(500, 20))
-    monkeypatch.delattr("lrexp.data.libsvm._float")
+    monkeypatch.delattr("lrexp.data.libsvm.reader._float")
     assert (load(write_libsvm("d", X, np.arange(500) % 2)).X == X).all()

@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 
 import lrexp
-from lrexp.experiment import schema, values
+from lrexp.config import keys as schema
+from lrexp.config import readers as values
 from tests.support import ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md", ROOT / "results/README.md"]
-LAYERS = ["cli", "api", "output", "experiment", "models", "features", "engine", "data"]
+LAYERS = ["cli", "api", "reporting", "storage", "results", "experiment", "config", "evaluation", "fitting"]
+LAYERS += ["selectors", "transforms", "models", "engine", "data"]
 
 
 def blocks(page, language):

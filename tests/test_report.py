@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 import pytest
 
 import lrexp
-from lrexp.experiment.result import TABLES
-from lrexp.output import formats, store
+from lrexp.results import formats
+from lrexp.results.result import TABLES
+from lrexp.storage import run_files as store
 from tests.support import CONFIGS, DATASETS, ROOT, rows_of, synthetic, write_libsvm
 
 

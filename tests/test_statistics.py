@@ -7,8 +7,8 @@ from sklearn import metrics as peer
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from lrexp.experiment import metrics, statistics
-from lrexp.experiment.metrics import METRICS, Predictions
+from lrexp.evaluation import metrics, statistics
+from lrexp.evaluation.metrics import METRICS, Predictions
 from tests.support import run, synthetic, write_libsvm
 
 

@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from lrexp import InputError
 from lrexp.data import source
-from lrexp.features.transforms import Preparation
+from lrexp.transforms.preparation import Preparation
 from tests.support import dense, load, write
 
 ROWS = "30,admin,0.5,yes\n41,cook,-1.25,no\n,admin,2,no\n29,?,NA,yes\n55,cook,0.75,no\n23,admin,1,no\n"

@@ -7,9 +7,10 @@ from statistics import NormalDist
 import numpy as np
 
 import lrexp
-from lrexp.experiment.finding import score_name
-from lrexp.experiment.table import Table
-from lrexp.output import drawing, formats
+from lrexp.reporting import drawing
+from lrexp.results import formats
+from lrexp.results.finding import score_name
+from lrexp.results.table import Table
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent

@@ -26,9 +26,9 @@ def init(data: str, label: str | None, overrides: tuple[str, ...]) -> None:
 
     Save what it prints, and run that: lrexp init data.csv > study.yaml
     """
-    from lrexp.experiment.draft import drafted
+    from lrexp.config.draft import drafted
+    from lrexp.config.draft_text import as_yaml
     from lrexp.experiment.plan import make_plan
-    from lrexp.output.drafting import as_yaml
     from lrexp.threads import available_cores
 
     config, draft = drafted(data, _settings(overrides, data_label=label), available_cores())
@@ -49,9 +49,10 @@ def select(score: str, data: str, keep: str, label: str | None, overrides: tuple
     Prints DATA (by default standard input) in its own format, with ids unchanged. SCORE is a
     selector such as chi2, weight-threshold or l1. A table keeps N whole columns and its label.
     """
-    from lrexp.experiment import filters, values
-    from lrexp.experiment.nodes import Node
-    from lrexp.experiment.schema import SELECTORS
+    from lrexp.config import readers as values
+    from lrexp.config.keys import SELECTORS
+    from lrexp.config.yaml_tree import Node
+    from lrexp.experiment import filters
     from lrexp.threads import available_cores
 
     values.choice(*SELECTORS)(Node(score, "lrexp select"), "score")
@@ -73,10 +74,11 @@ def predict(model: Path, data: str, format: str, overrides: tuple[str, ...], job
     every row of DATA (by default standard input). Where rows have labels, the accuracy goes to
     standard error.
     """
+    from lrexp.config import loading as config
     from lrexp.data.source import Source
-    from lrexp.experiment import config, filters
-    from lrexp.experiment.pipeline import Pipeline
-    from lrexp.output import formats
+    from lrexp.experiment import filters
+    from lrexp.fitting.pipeline import Pipeline
+    from lrexp.results import formats
     from lrexp.threads import available_cores
 
     if any(not setting.startswith("data.encoding=") for setting in overrides):

@@ -10,8 +10,8 @@ from lrexp.errors import InputError, counted
 
 if TYPE_CHECKING:
     from lrexp.experiment.plan import Plan
-    from lrexp.experiment.result import Result
-    from lrexp.experiment.table import Table
+    from lrexp.results.result import Result
+    from lrexp.results.table import Table
 
 
 def _running(command: Callable[..., None]) -> Callable[..., None]:
@@ -36,9 +36,11 @@ def run(configs: tuple[str, ...], overrides: tuple[str, ...], format: str, dry_r
     Prints the accuracy table and the finding, and writes RESULTS/<name>/.
     """
     from lrexp import api
-    from lrexp.experiment import config, grid
-    from lrexp.experiment.table import Table
-    from lrexp.output import formats, terminal
+    from lrexp.config import grid
+    from lrexp.config import loading as config
+    from lrexp.reporting import terminal
+    from lrexp.results import formats
+    from lrexp.results.table import Table
 
     loaded = [config.load(path, overrides) for path in configs]
     files: dict[str, Any] = {}
@@ -81,7 +83,8 @@ def compare(
     configs/lrone.yaml. Writes RESULTS/<name>.A-vs-B/.
     """
     from lrexp import api
-    from lrexp.output import formats, terminal
+    from lrexp.reporting import terminal
+    from lrexp.results import formats
 
     plan = api.plan_comparison(a, b, source, overrides, where["results"], where["jobs"])
     if dry_run:
@@ -105,7 +108,7 @@ def report(folder: str | None, results: str) -> None:
 
 
 def _arms(plan: "Plan") -> "Table":
-    from lrexp.experiment.table import Table
+    from lrexp.results.table import Table
 
     fits = sum(len(plan.outer_splits(entry.shown.data)) for entry in plan.entries)
     click.echo(f"{plan.config.name}: {counted(len(plan.entries), 'arm')}, {counted(fits, 'evaluation')}", err=True)

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from lrexp import matrix
-from lrexp.data import labels, libsvm, table
-from lrexp.data.libsvm import IdSchema
+from lrexp.data import labels
+from lrexp.data.libsvm import reader as libsvm
+from lrexp.data.libsvm.reader import IdSchema
 from lrexp.data.recognise import recognise
-from lrexp.data.rows import DataSpec, Rows
 from lrexp.data.source import Source
-from lrexp.data.table import TableSchema
+from lrexp.data.spec import DataSpec, Rows
+from lrexp.data.tables import schema as table
+from lrexp.data.tables.schema import TableSchema
 from lrexp.errors import InputError, listed, quoted
 from lrexp.matrix import Array, Matrix
 
@@ -44,7 +46,7 @@ def format_of(source: Source, spec: DataSpec) -> str:
 def read_training(source: Source, spec: DataSpec, jobs: int) -> tuple[Schema, Rows]:
     format = format_of(source, spec)
     if format == "table":
-        from lrexp.data.cells import read_all_cells
+        from lrexp.data.tables.cells import read_all_cells
 
         return table.from_cells(read_all_cells(source, spec, jobs), spec, source.name)
     for key in ("label", "drop", "categorical"):

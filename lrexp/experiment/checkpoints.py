@@ -10,7 +10,7 @@ import numpy as np
 
 import lrexp
 from lrexp import records
-from lrexp.experiment.piece import STORED, Piece, PieceResult
+from lrexp.experiment.tasks import STORED, Piece, PieceResult
 
 
 @cache

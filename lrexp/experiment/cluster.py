@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from lrexp.data.dataset import Dataset
 from lrexp.errors import InputError
 from lrexp.experiment.checkpoints import code_version
-from lrexp.experiment.piece import Piece, PieceResult, run_piece
 from lrexp.experiment.runner import Submit
+from lrexp.experiment.tasks import Piece, PieceResult, run_piece
 
 try:
     import distributed

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from lrexp.config.grid import why_not
+from lrexp.config.keys import SELECTORS
+from lrexp.config.loading import Config
 from lrexp.data.dataset import Dataset
 from lrexp.errors import InputError, quoted, suggestion
-from lrexp.experiment.config import Config
-from lrexp.experiment.finding import about_agreement
-from lrexp.experiment.grid import why_not
-from lrexp.experiment.result import Result
-from lrexp.experiment.schema import SELECTORS
-from lrexp.features.scores import share_a_scale
-from lrexp.features.training import Training
-from lrexp.features.transforms import Preparation
+from lrexp.results.finding import about_agreement
+from lrexp.results.result import Result
+from lrexp.selectors.scores import share_a_scale
+from lrexp.selectors.training import Training
+from lrexp.transforms.preparation import Preparation
 
 _WHY_SCALED = (
     "The features' ranges differ, so raw weights reflect their units; |w| × sd (scaled-weight) puts them on one scale."

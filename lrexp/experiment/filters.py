@@ -7,20 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lrexp.data import labels, libsvm
-from lrexp.data.libsvm import IdSchema
-from lrexp.data.rows import DataSpec
+from lrexp.config.draft import drafted
+from lrexp.config.grid import Arm, expand
+from lrexp.config.loading import Overrides
+from lrexp.data import labels
+from lrexp.data.libsvm import reader as libsvm
+from lrexp.data.libsvm.reader import IdSchema
 from lrexp.data.source import Source
+from lrexp.data.spec import DataSpec
 from lrexp.errors import InputError, listed, note, quoted
-from lrexp.experiment.config import Overrides
-from lrexp.experiment.draft import drafted
-from lrexp.experiment.folds import ALL_ROWS, Folds
-from lrexp.experiment.grid import Arm, expand
-from lrexp.experiment.pipeline import Pipeline
-from lrexp.experiment.table import Table
-from lrexp.experiment.workbench import Protocol, Workbench
-from lrexp.features.scores import DATA_SCORES
+from lrexp.evaluation.splitters import ALL_ROWS, Folds
+from lrexp.fitting.fitter import Protocol, Workbench
+from lrexp.fitting.pipeline import Pipeline
 from lrexp.matrix import Array
+from lrexp.results.table import Table
+from lrexp.selectors.scores import DATA_SCORES
 
 
 def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 
 from lrexp import limits, matrix
+from lrexp.config import grid
+from lrexp.config.grid import Arm, Entry
+from lrexp.config.keys import AXES
+from lrexp.config.loading import Config, file_stem
 from lrexp.data import dataset as datasets
-from lrexp.data import splits
 from lrexp.data.dataset import Dataset
 from lrexp.data.labels import find_class
 from lrexp.errors import InputError, counted, note, quoted
-from lrexp.experiment import grid
-from lrexp.experiment.config import Config, file_stem
-from lrexp.experiment.folds import ALL_ROWS, Folds, Split
-from lrexp.experiment.grid import Arm, Entry
-from lrexp.experiment.metrics import undefined_metrics
-from lrexp.experiment.piece import Piece
-from lrexp.experiment.schema import AXES
-from lrexp.experiment.workbench import Protocol
-from lrexp.features.scores import DATA_SCORES, WEIGHT_SCORES
-from lrexp.features.searches import SEARCHES
+from lrexp.evaluation import folds as splits
+from lrexp.evaluation.metrics import undefined_metrics
+from lrexp.evaluation.splitters import ALL_ROWS, Folds, Split
+from lrexp.experiment.tasks import Piece
+from lrexp.fitting.fitter import Protocol
 from lrexp.models.decision import cost_matrix
+from lrexp.selectors.scores import DATA_SCORES, WEIGHT_SCORES
+from lrexp.selectors.searches import SEARCHES
 
 _SMALL_DATA = 100_000  # stored values
 _ALWAYS_SHOWN = ("selector", "keep", "bias", "reweight")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from lrexp import matrix
-from lrexp.features.training import Training
 from lrexp.matrix import Array, Matrix
 from lrexp.models.fitting import Fitter
 from lrexp.models.model import Model
 from lrexp.models.settings import Settings
+from lrexp.selectors.training import Training
 
 
 @dataclass

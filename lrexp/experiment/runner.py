@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from lrexp.data.dataset import Dataset
 from lrexp.errors import note
 from lrexp.experiment.checkpoints import Checkpoints
-from lrexp.experiment.piece import Piece, PieceResult, run_piece
+from lrexp.experiment.tasks import Piece, PieceResult, run_piece
 
 Submit = Callable[[Piece], Future[PieceResult]]
 _WORTH_SAVING = 0.3  # seconds; before that, a run is quicker to repeat

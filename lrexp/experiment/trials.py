@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lrexp.experiment.folds import ALL_ROWS, Split
-from lrexp.experiment.grid import Arm
-from lrexp.experiment.metrics import METRICS, defined_mean
-from lrexp.experiment.piece import Outcome, PieceResult
-from lrexp.experiment.pipeline import Pipeline
+from lrexp.config.grid import Arm
+from lrexp.evaluation.metrics import METRICS, defined_mean
+from lrexp.evaluation.splitters import ALL_ROWS, Split
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.runner import Runner
-from lrexp.experiment.workbench import Workbench
+from lrexp.experiment.tasks import Outcome, PieceResult
+from lrexp.fitting.fitter import Workbench
+from lrexp.fitting.pipeline import Pipeline
 
 Outcomes = dict[tuple[Split, Arm], Outcome]
 

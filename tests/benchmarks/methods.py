@@ -15,17 +15,17 @@ from threadpoolctl import threadpool_limits
 
 import lrexp
 from lrexp.data import dataset
-from lrexp.data.libsvm import IdSchema
-from lrexp.data.rows import DataSpec
+from lrexp.data.libsvm.reader import IdSchema
+from lrexp.data.spec import DataSpec
 from lrexp.engine.sgd import Schedule
-from lrexp.features import scores
-from lrexp.features.searches import SEARCHES, Search
-from lrexp.features.training import Training
-from lrexp.features.transforms import Preparation
 from lrexp.models import imbalance
 from lrexp.models.fitting import Fitter
 from lrexp.models.settings import Settings
+from lrexp.selectors import scores
+from lrexp.selectors.searches import SEARCHES, Search
+from lrexp.selectors.training import Training
 from lrexp.threads import available_cores
+from lrexp.transforms.preparation import Preparation
 from tests.benchmarks import shapes, timing
 
 

@@ -1,0 +1,1 @@
+"""YAML with line numbers, its keys, the grid of arms, and drafts."""

@@ -1,0 +1,1 @@
+"""The libsvm and 0-1 formats."""

@@ -1,1 +1,0 @@
-"""Feature scores, searches and transforms."""

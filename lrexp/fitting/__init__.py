@@ -1,0 +1,1 @@
+"""Training rows and an arm in, a fitted pipeline out."""

@@ -1,1 +1,0 @@
-"""Tables, the run folder, figures and the report page."""

@@ -1,0 +1,1 @@
+"""Typed tables, the recommendation and its words."""

@@ -1,0 +1,189 @@
+"""Tables as text. In every format, a user's text stays text."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from lrexp.results.table import Table
+
+_BLOCK_ROWS = 50_000
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
+_FORMULA = re.compile(r"'*\s*[-=+@]|'*[\t\r]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+}
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that they cannot break a line or steer a terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def guard_formula(text: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell. Numbers are left alone."""
+    return "'" + text if _FORMULA.match(text) and not NUMBER.fullmatch(text) and text not in ("+", "-") else text
+
+
+def unguard_formula(text: str) -> str:
+    return text[1:] if text[:1] == "'" and guard_formula(text[1:]) == text else text
+
+
+def markdown_text(text: str) -> str:
+    """An underscore within a word means nothing to Markdown, and is left readable."""
+    special = r"[\\`*\[\]<>|$&~#!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\."
+    return re.sub(special, r"\\\g<0>", printable(text))
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))
+
+
+def rounded(value: float) -> str:
+    """For reading: four decimals, fewer for large numbers, and at least two digits of a small one."""
+    if not math.isfinite(value) or (value.is_integer() and abs(value) < 1e15):
+        return f"{value:.0f}"
+    if not 0.001 <= abs(value) < 1e9:
+        return f"{value:.2g}"
+    return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"
+
+
+def looks_numeric(cells: Iterable[str]) -> bool:
+    """Whether a column of finished cells should be aligned to the right."""
+    return all(NUMBER.fullmatch(cell.lstrip("<*")) for cell in cells if cell)
+
+
+def _exact(value: float) -> str:
+    return f"{value:.10g}"
+
+
+def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], str], empty: str = "") -> list[str]:
+    def spell(cell: Any) -> str:
+        if isinstance(cell, str):
+            return text(cell)
+        if cell is None or cell != cell:
+            return empty
+        return str(cell) if isinstance(cell, int) else number(cell + 0.0)  # -0.0 becomes 0.0
+
+    if isinstance(column, np.ndarray):
+        return list(map(spell, column.tolist()))
+    distinct = set(column)
+    if all(isinstance(cell, str) for cell in distinct) and "".join(distinct).isdecimal() and text("0") == "0":
+        return column  # feature ids, of which there may be millions
+    return list(map({cell: spell(cell) for cell in distinct}.__getitem__, column))
+
+
+def _filled(template: list[str], block: list[Any], text: Callable[[str], str], empty: str = "") -> str:
+    """Each row's exact cells between the parts of `template`. One format call is far faster than one a cell."""
+    cells: list[Any] = [None] * (len(block) * len(block[0]))
+    row = template[0].replace("%", "%%")
+    for place, (column, after) in enumerate(zip(block, template[1:])):
+        if not isinstance(column, np.ndarray) or np.isnan(column).any():
+            form, values = "%s", _texts(column, text, _exact, empty)
+        elif np.abs(column).max() < 1e10 and not (column % 1).any():
+            form, values = "%d", column.astype(np.int64).tolist()
+        else:
+            form, values = "%.10g", (column + 0.0).tolist()
+        cells[place :: len(block)] = values
+        row += form + after.replace("%", "%%")
+    return row * len(block[0]) % tuple(cells)
+
+
+def _blocks(tables: Iterable[Table]) -> Iterator[list[Any]]:
+    for table in tables:
+        for start in range(0, len(table), _BLOCK_ROWS):
+            yield [column[start : start + _BLOCK_ROWS] for column in table.columns.values()]
+
+
+def _is_numeric(column: Any) -> bool:
+    return isinstance(column, np.ndarray) or not any(isinstance(cell, str) for cell in column)
+
+
+def _lines(tables: Iterable[Table], text: Callable[[str], str], before: str, between: str, after: str) -> Iterator[str]:
+    for block in _blocks(tables):
+        rows = map(between.join, zip(*(_texts(column, text, rounded) for column in block)))
+        yield before + (after + before).join(rows) + after
+
+
+def _separated(first: Table, tables: Iterable[Table], separator: str) -> Iterator[str]:
+    # A spreadsheet may split at any of these, whatever the file's own separator.
+    needs_quotes = re.compile(r'["\r\n\t;,]' if separator == "," else r'["\r\n\t]').search
+
+    def text(cell: str) -> str:
+        if cell.isalnum():
+            return cell
+        cell = guard_formula(cell)
+        return '"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell
+
+    yield separator.join(map(text, first.columns)) + "\n"
+    for block in _blocks(tables):
+        yield _filled(["", *[separator] * (len(block) - 1), "\n"], block, text)
+
+
+def _json(first: Table, tables: Iterable[Table]) -> Iterator[str]:
+    def text(cell: str) -> str:
+        return json.dumps(cell, ensure_ascii=False)
+
+    keys = [f", {text(name)}: " for name in first.columns]
+    opening = "[\n"
+    for block in _blocks(tables):
+        yield opening + _filled(["{" + keys[0][2:], *keys[1:], "},\n"], block, text, "null")[:-2]
+        opening = ",\n"
+    yield "[]\n" if opening == "[\n" else "\n]\n"
+
+
+def _markdown(first: Table, tables: Iterable[Table]) -> Iterator[str]:
+    yield "| " + " | ".join(map(markdown_text, first.columns)) + " |\n"
+    yield ("|" + "|".join("---:" if _is_numeric(column) else "---" for column in first.columns.values()) + "|\n")
+    yield from _lines(tables, markdown_text, "| ", " | ", " |\n")
+
+
+def _latex(first: Table, tables: Iterable[Table]) -> Iterator[str]:
+    alignment = "".join("r" if _is_numeric(column) else "l" for column in first.columns.values())
+    header = " & ".join(map(latex_text, first.columns))
+    yield f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{header} \\\\\n\\hline\n"
+    yield from _lines(tables, latex_text, "", " & ", " \\\\\n")
+    yield "\\hline\n\\end{tabular}\n"
+
+
+def _aligned(first: Table, tables: Iterable[Table]) -> Iterator[str]:
+    from tabulate import tabulate
+
+    headers = list(map(printable, first.columns))
+    for block in _blocks(tables):
+        cells = [_texts(column, printable, rounded) for column in block]
+        alignment = ["right" if looks_numeric(column) else "left" for column in cells]
+        yield tabulate(zip(*cells), headers, colalign=alignment, disable_numparse=True) + "\n"
+
+
+_WRITERS: dict[str, Callable[[Table, Iterable[Table]], Iterator[str]]] = {
+    "table": _aligned,
+    "csv": lambda first, tables: _separated(first, tables, ","),
+    "tsv": lambda first, tables: _separated(first, tables, "\t"),
+    "json": _json,
+    "markdown": _markdown,
+    "latex": _latex,
+}
+
+
+def stream(parts: Iterable[Table], format: str) -> Iterator[str]:
+    """One table, which may arrive in parts with the same columns."""
+    parts = iter(parts)
+    first = next(parts)
+    return _WRITERS[format](first, chain([first], parts))
+
+
+def render(table: Table, format: str) -> str:
+    return "".join(stream([table], format))

@@ -1,0 +1,1 @@
+"""Scores and searches that choose features, and their registry."""

@@ -1,0 +1,1 @@
+"""From a file's columns to the features that selectors and models see."""

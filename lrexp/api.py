@@ -2,23 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from lrexp.config import loading as configs
+from lrexp.config import comparison, loading
 from lrexp.config.loading import Config, ConfigSource, Overrides
+from lrexp.data.dataset import Dataset
 from lrexp.errors import InputError, note
-from lrexp.experiment import comparison
 from lrexp.experiment.checkpoints import Checkpoints
-from lrexp.experiment.plan import Plan, load_data, make_plan
+from lrexp.experiment.plan import Plan, plans_of
 from lrexp.experiment.runner import Runner, Submit, on_threads
-from lrexp.experiment.trials import Trials
-from lrexp.results.result import Result, assemble
-from lrexp.storage import run_files as store
+from lrexp.reporting.summary import summary
+from lrexp.results.assembly import Part, assemble, run_part
+from lrexp.results.result import Result
+from lrexp.storage import run_files
 from lrexp.storage.folder import RunFolder
 from lrexp.threads import available_cores
 
@@ -39,7 +40,7 @@ def run(
     `overrides` works like --set, as in {"C": [0.1, 1], "data.test": "test.csv"}. The run's folder
     goes under `results`; None writes nothing. Bad input raises InputError.
     """
-    return execute(plan_run(configs.load(config, overrides), jobs), results, jobs, scheduler)
+    return execute(plans_of(loading.load(config, overrides), jobs), results, jobs, scheduler)
 
 
 def compare(
@@ -67,88 +68,78 @@ def report(run: Location | Result | None = None, *, results: Location = "results
         if run.folder is None:
             raise InputError("this result has no folder to hold a report; run it without results=None")
         run = run.folder
-    latest = [Path(run)] if run else store.latest_first(Path(results))
-    if not latest:
-        raise InputError(f"{results}: there is no run here yet; start with `lrexp run CONFIG`")
-    return write_report(latest[0])
-
-
-def plan_run(config: Config, jobs: int | None) -> Plan:
-    started = time.perf_counter()
-    return replace(make_plan(config, load_data(config, jobs or available_cores())), started=started)
+    return write_report(Path(run) if run else run_files.latest(Path(results)))
 
 
 def plan_comparison(
     a: str, b: str, source: ConfigSource | None, overrides: Overrides, results: Location | None, jobs: int | None
-) -> Plan:
-    started, jobs = time.perf_counter(), jobs or available_cores()
-    a, b = comparison.score_names(a, b)
+) -> Iterator[Plan]:
+    names, loaded = comparison.score_names(a, b), list[Dataset]()
     if source is None:
-        return _plan_on_latest(
-            lambda config: _comparing(a, b, config, load_data(config, jobs), started), overrides, results
-        )
-    if isinstance(source, Mapping) or str(source).lower().endswith((".yaml", ".yml", ".json")):
-        config = configs.load(source, overrides)
-        return _comparing(a, b, config, load_data(config, jobs), started)
-    from lrexp.config.draft import drafted
+        config = _latest_config(names, overrides, results)
+    elif isinstance(source, Mapping) or str(source).lower().endswith((".yaml", ".yml", ".json")):
+        config = loading.load(source, overrides)
+    else:
+        from lrexp.config.draft import drafted
 
-    config, draft = drafted(os.fspath(source), overrides, jobs)
-    note(draft.in_words(config))
-    return _comparing(a, b, replace(config, file=Path(source)), [draft.dataset], started)
-
-
-def _comparing(a: str, b: str, config: Config, datasets: list, started: float) -> Plan:
-    config, sides = comparison.comparing(config, a, b, datasets)
-    return replace(make_plan(config, datasets), sides=sides, started=started)
+        config, draft = drafted(os.fspath(source), overrides, jobs or available_cores())
+        note(draft.in_words(config))
+        config, loaded = replace(config, file=Path(source)), [draft.dataset]
+    comparison.check(config, names)
+    if not loaded and len(config.axis("data")) == 1:  # it may be a pipe, which can be read only once
+        loaded = list(config.datasets(jobs))
+    yield from plans_of(comparison.comparing(config, names, loaded or config.datasets(jobs)), jobs, loaded)
 
 
-def _plan_on_latest(plan_for: Callable[[Config], Plan], overrides: Overrides, results: Location | None) -> Plan:
-    for folder in store.latest_first(Path(results)) if results else ():
+def _latest_config(names: tuple[str, str], overrides: Overrides, results: Location | None) -> Config:
+    for folder in run_files.latest_first(Path(results)) if results else ():
         try:
-            record = store.read_record(folder)
-            if "compared" in record or not store.inputs_exist(record):
-                continue
+            record = run_files.read_record(folder)
         except InputError:
             continue
-        config = configs.load(record["config"], overrides, str(folder / "run.json"))
-        owner = record["config_file"] and Path(os.path.normpath(folder.resolve() / record["config_file"]))
-        try:
-            plan = plan_for(replace(config, file=owner))
-        except comparison.UnsuitableError:
+        if "compared" in record or not run_files.inputs_exist(record):
             continue
-        note(f"using the config of the latest run that fits, {folder}")
-        return plan
+        config = loading.load(record["config"], overrides, str(folder / "run.json"))
+        if not comparison.objection(config, names):
+            note(f"using the config of the latest run that fits, {folder}")
+            owner = record["config_file"] and Path(os.path.normpath(folder.resolve() / record["config_file"]))
+            return replace(config, file=owner)
     if not Path(_FIRST_CONFIG).is_file():
         raise InputError("there is no earlier run to use; name a config or a data file after the two scores")
     note(f"using {_FIRST_CONFIG}, since there is no earlier run to use")
-    return plan_for(configs.load(_FIRST_CONFIG, overrides))
+    return loading.load(_FIRST_CONFIG, overrides)
 
 
-def execute(plan: Plan, results: Location | None, jobs: int | None, scheduler: str | None) -> Result:
-    config, planned = plan.config, time.perf_counter()
+def execute(plans: Iterator[Plan], results: Location | None, jobs: int | None, scheduler: str | None) -> Result:
+    """Data sets are run one after another, so that only one is in memory."""
+    started, fitting = time.perf_counter(), 0.0
+    plan: Plan | None = next(plans)
+    assert plan is not None
+    config, parts, folder = plan.config, list[Part](), None
     with ExitStack() as stack:
-        folder = checkpoints = None
         if results is not None:
             folder = stack.enter_context(RunFolder(Path(results) / config.name))
-            store.check_owner(folder.path, config)
-            checkpoints = Checkpoints(folder.scratch, plan.data_keys)
-        # Pieces are what runs in parallel, and one BLAS thread keeps sums in one order.
+            run_files.check_owner(folder.path, config)
+        # Tasks are what runs in parallel, and one BLAS thread keeps sums in one order.
         stack.enter_context(threadpool_limits(1, "blas"))
-        trials = Trials(plan)
-        trials.run(Runner(stack.enter_context(_workers(plan, jobs, scheduler)), checkpoints))
-        result = assemble(trials)
-        if plan.sides:
-            comparison.add_comparison(result, config, plan.sides)
-        seconds = {"reading": planned - plan.started, "fitting": time.perf_counter() - planned}
-        result.record["seconds"] = {stage: round(value, 3) for stage, value in seconds.items()}
+        while plan:
+            planned = time.perf_counter()
+            with _workers(plan, jobs, scheduler) as submit:
+                checkpoints = Checkpoints(folder.scratch, plan.fingerprint) if folder else None
+                parts.append(run_part(plan, Runner(submit, checkpoints), parts))
+            fitting += time.perf_counter() - planned
+            del plan, submit
+            plan = next(plans, None)
+        seconds = {"reading": time.perf_counter() - started - fitting, "fitting": fitting}
+        result = assemble(config, parts, seconds, folder.path if folder else None)
         if folder:
-            store.write(result, folder, config.file)
+            run_files.write(result, summary(result), folder, config.file)
     return result
 
 
 def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Submit]:
     if scheduler is None:
-        return on_threads(plan.datasets, jobs or available_cores())
+        return on_threads(plan.material, jobs or available_cores())
     from lrexp.experiment.cluster import on_cluster
 
-    return on_cluster(plan.datasets, scheduler)
+    return on_cluster(plan.material, scheduler)

@@ -2,16 +2,27 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Iterable
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class InputError(ValueError):
     """Bad usage, config or data. The text reads `file:line: what is wrong, and what to do`."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 def note(text: str) -> None:
     """Say something that does not stop the run. Unless logging is set up, it goes to standard error."""
-    logging.getLogger("lrexp").warning("note: %s", text)
+    logging.getLogger("lrexp").warning("note: %s", printable(text))
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that they cannot break a line or an SVG, or steer a terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def quoted(text: str | bytes, width: int = 60) -> str:

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 import lrexp
+from lrexp.config import grid, loading
 from lrexp.data import dataset
 from lrexp.data.spec import DataSpec
+from lrexp.models.registry import Request, Sample, fit_models
 
 ROOT = Path(__file__).parent.parent
 CONFIGS, DATASETS = ROOT / "configs", ROOT / "datasets"
@@ -63,3 +65,12 @@ def synthetic(rows=300, features=8, classes=2, density=1.0, seed=0):
 
 def labels(count):
     return [str(k) for k in range(count)]
+
+
+def arm_of(classes, **settings):
+    return grid.expand(loading.load({"data": "unread", **settings}), classes, with_notes=False)[0].shown
+
+
+def fit(X, y, **settings):
+    classes = labels(y.max() + 1) if y.dtype.kind == "i" else []
+    return fit_models([Request(arm_of(len(classes), **settings), Sample(X, y, classes))])[0]

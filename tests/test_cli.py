@@ -17,7 +17,7 @@ from sklearn.feature_selection import SelectKBest, chi2
 
 import lrexp
 from lrexp.data import source
-from lrexp.fitting.pipeline import Pipeline
+from lrexp.storage import model_file
 from tests.support import CONFIGS, DATASETS, LREXP, column, dense, read_csv, rows_of, synthetic, write, write_libsvm
 
 LRONE = CONFIGS / "lrone.yaml"
@@ -200,7 +200,7 @@ def test_the_model_of_a_cross_validation_is_fitted_on_all_rows(command):
     X, y = synthetic(classes=3, density=0.3)
     config = {"name": "m", "data": write_libsvm("d", X, y), "selector": "weight-threshold", "keep": 3}
     lrexp.run(config)
-    saved = Pipeline.load(Path("results/m/model.npz")).predictor
+    saved = model_file.load(Path("results/m/model.npz")).predictor
     direct = lrexp.run(config, {"data.test": "d"}, results=None).pipelines[0].predictor
     np.testing.assert_allclose(saved.model.coefficients, direct.model.coefficients, atol=1e-6)
     unlabelled = re.sub(r"(?m)^\d ", "99:1 ", Path("d").read_text())

@@ -103,5 +103,4 @@ def test_paths_follow_the_file_and_overrides_the_working_folder():
 def test_the_resolved_config_gives_the_same_arms(file):
     loaded = config.load(file)
     again = config.load(loaded.resolved())
-    counts = [3] * len(loaded.axis("data"))
-    assert grid.expand(again, counts) == grid.expand(loaded, counts) and again.stated == loaded.stated
+    assert grid.expand(again, 3) == grid.expand(loaded, 3) and again.stated == loaded.stated

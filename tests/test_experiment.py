@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lrexp
-from lrexp.config.keys import SELECTORS
-from lrexp.models import fitting
+from lrexp.engine import batch
+from lrexp.selectors.registry import SELECTORS
 from tests.support import CONFIGS, run, synthetic, write, write_libsvm
 
 
@@ -57,7 +57,7 @@ def test_a_tuned_selector_competes_with_none_at_every_keep(folded):
 def test_no_selector_finds_anything_in_noise(tuning):
     rng = np.random.default_rng(0)
     data = write_libsvm("d", rng.normal(size=(100, 5000)).round(2), np.arange(100) % 2)
-    result = run(data=data, selector=list(SELECTORS[1:]), keep=20, **tuning)
+    result = run(data=data, selector=[name for name in SELECTORS if name != "chi2"], keep=20, **tuning)
     # Three standard errors of 100 coin flips. Selecting on all rows first would score about 0.85.
     assert result.accuracy["accuracy"] == pytest.approx([0.5] * 13, abs=0.15)
 
@@ -66,8 +66,8 @@ def test_no_selector_finds_anything_in_noise(tuning):
 def test_held_out_rows_never_reach_a_fit(monkeypatch, resample):
     """Each row has a feature of its own, so any trace of a held-out row would show as a column."""
     y = (np.arange(60) % 3 == 0).astype(int)
-    seen, real = [], fitting.Problem
-    monkeypatch.setattr(fitting, "Problem", lambda X, *rest: seen.append(X.shape[1]) or real(X, *rest))
+    seen, real = [], batch.Problem
+    monkeypatch.setattr(batch, "Problem", lambda X, *rest: seen.append(X.shape[1]) or real(X, *rest))
     result = run(data=write_libsvm("d", np.eye(60), y), resample=resample)
     assert sorted(set(seen)) == [48, 60] and seen.count(48) == 5 * seen.count(60)
     assert result.accuracy[0]["rows"] == 60 and result.accuracy[0]["auc"] == 0.5

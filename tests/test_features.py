@@ -28,16 +28,20 @@ def test_scores_match_scipy_and_scikit_learn(classes, density):
         sides = [upper_side(x) for x in A.T]
         tables = [stats.contingency.crosstab(side, y == k).count for side in sides]
         pearson = [stats.chi2_contingency(table, correction=False).statistic for table in tables]
-        np.testing.assert_allclose(scores.chi2_pearson(training)[:, place], pearson, atol=1e-9)
+        np.testing.assert_allclose(scores.chi2_pearson.function(training)[:, place], pearson, atol=1e-9)
         information = [mutual_info_score(side, y == k) for side in sides]
-        np.testing.assert_allclose(scores.mutual_information(training)[:, place], information, atol=1e-12)
-        np.testing.assert_allclose(scores.chi2_counts(training)[:, place], feature_selection.chi2(abs(A), y == k)[0])
-    np.testing.assert_allclose(scores.f_test(training)[:, 0], feature_selection.f_classif(A, y)[0])
+        np.testing.assert_allclose(scores.mutual_information.function(training)[:, place], information, atol=1e-12)
+        np.testing.assert_allclose(
+            scores.chi2_counts.function(training)[:, place], feature_selection.chi2(abs(A), y == k)[0]
+        )
+    np.testing.assert_allclose(scores.f_test.function(training)[:, 0], feature_selection.f_classif(A, y)[0])
 
 
 def test_regression_f():
     X, y = synthetic(classes=0)
-    np.testing.assert_allclose(scores.f_test(Training(X, y, []))[:, 0], feature_selection.f_regression(X, y)[0])
+    np.testing.assert_allclose(
+        scores.f_test.function(Training(X, y, []))[:, 0], feature_selection.f_regression(X, y)[0]
+    )
 
 
 def test_scaled_weight_ignores_units():

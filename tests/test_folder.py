@@ -21,7 +21,7 @@ from lrexp.storage import folder
 from tests.support import CONFIGS, DATASETS, LREXP, synthetic, write, write_libsvm
 
 LRONE = CONFIGS / "lrone.yaml"
-PIECES = 24  # of the sweep below: five folds and all rows, by two resamplings, by rfe and the other selectors
+PIECES = 25  # of the sweep below: five folds and all rows, by two resamplings, by rfe and the others; one final fit
 
 
 def tables(name, results="results"):
@@ -135,7 +135,7 @@ def test_runs_at_once_leave_one_whole_result():
 
 def stop_midway(monkeypatch, config):
     """Leaves seven finished pieces behind. Returns a list that counts the pieces run from then on."""
-    real, calls = runner.run_piece, []
+    real, calls = runner.run_task, []
 
     def stopping(*arguments):
         calls.append(None)
@@ -145,11 +145,11 @@ def stop_midway(monkeypatch, config):
         return real(*arguments)
 
     monkeypatch.setattr(runner, "_WORTH_SAVING", 0)
-    monkeypatch.setattr(runner, "run_piece", stopping)
+    monkeypatch.setattr(runner, "run_task", stopping)
     with pytest.raises(KeyboardInterrupt):
         lrexp.run(config, jobs=1)
     later = []
-    monkeypatch.setattr(runner, "run_piece", lambda *arguments: later.append(None) or real(*arguments))
+    monkeypatch.setattr(runner, "run_task", lambda *arguments: later.append(None) or real(*arguments))
     return later
 
 
@@ -169,8 +169,9 @@ def test_resume_equals_an_unbroken_run_and_reuses_nothing_stale(monkeypatch, swe
     elif edit == "a stored piece":
         os.truncate(next(Path("results/.lrexp/c/pieces").iterdir()), 500)
     lrexp.run(sweep)
-    assert PIECES - len(pieces_run) == {"nothing": 7, "a stored piece": 6}.get(edit, 0)
+    resumed = len(pieces_run)
     lrexp.run(sweep, results="unbroken")
+    assert len(pieces_run) - 2 * resumed == {"nothing": 7, "a stored piece": 6}.get(edit, 0)
     assert tables("c") == tables("c", "unbroken")
     assert (tables("c") != tables("c", "unedited")) == (edit in ("data", "config"))
     assert not Path("results/.lrexp/c/pieces").exists()

@@ -8,17 +8,12 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 import lrexp
-from lrexp.models import fitting, imbalance
+from lrexp.models import imbalance
 from lrexp.models.kernels import KernelMap
 from lrexp.models.multiclass import code_matrix
-from lrexp.models.settings import Settings
-from tests.support import CONFIGS, dense, labels, run, synthetic, write_libsvm
+from tests.support import CONFIGS, dense, fit, labels, run, synthetic, write_libsvm
 
-LDA = {"model": "lda", "solver": None, "penalty": None, "C": None, "bias": None}
-
-
-def fit(X, y, **settings):
-    return fitting.Fitter(X, y, labels(y.max() + 1) if y.dtype.kind == "i" else []).fit(Settings(**settings))
+LDA = {"model": "lda"}
 
 
 def expected(model, X):
@@ -39,7 +34,7 @@ def logistic(**options):
     [
         (2, {}, logistic()),
         (2, {"reweight": "balanced", "C": 0.1}, logistic(class_weight="balanced", C=0.1)),
-        (2, {"reweight": (("1", 3.0),), "bias": False}, logistic(class_weight={1: 3}, fit_intercept=False)),
+        (2, {"reweight": {1: 3}, "bias": False}, logistic(class_weight={1: 3}, fit_intercept=False)),
         (4, {"multiclass": "softmax"}, logistic()),
         (4, {"multiclass": "ovr"}, OneVsRestClassifier(logistic())),
         (2, LDA, LinearDiscriminantAnalysis(solver="lsqr")),

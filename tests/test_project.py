@@ -6,17 +6,21 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import lrexp
-from lrexp.config import keys as schema
-from lrexp.config import readers as values
-from tests.support import ROOT, write
+from lrexp.config import keys, readers
+from lrexp.models.model import Model
+from lrexp.models.registry import MODELS, ModelKind, one_by_one
+from lrexp.selectors.registry import SELECTORS, selector
+from tests.support import DATASETS, ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md", ROOT / "results/README.md"]
-LAYERS = ["cli", "api", "reporting", "storage", "results", "experiment", "config", "evaluation", "fitting"]
+LAYERS = ["cli", "api", "filters", "reporting", "storage", "results", "experiment", "config", "evaluation", "fitting"]
 LAYERS += ["selectors", "transforms", "models", "engine", "data"]
 
 
@@ -66,7 +70,7 @@ def test_the_makefile_example_rebuilds_only_what_changed(shell):
 
 def test_every_key_is_documented():
     documented = set(re.findall(r"`([\w-]+)`", (ROOT / "docs/config.md").read_text()))
-    assert {*schema.AXES, *schema.OPTIONS, *schema.SELECTORS, *values.DATA_KEYS} <= documented
+    assert {*keys.LISTED, *keys.OPTIONS, *SELECTORS, *MODELS, *readers.DATA_KEYS} <= documented
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -81,7 +85,35 @@ def test_imports_point_one_way():
     for file in set((ROOT / "lrexp").rglob("*.py")) - set((ROOT / "lrexp").glob("__*")):
         own = depth(file.relative_to(ROOT / "lrexp").parts[0].removesuffix(".py"))
         for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom):
-                assert not node.module.startswith(("sklearn", "statsmodels", "imblearn", "pandas")), file
-                paths = [f"{node.module}.{alias.name}".split(".") for alias in node.names]
-                assert all(depth(path[1]) >= own for path in paths if path[0] == "lrexp"), file
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for package, *inner in ((prefix + alias.name).split(".") for alias in node.names):
+                    assert package not in ("statsmodels", "imblearn", "pandas", "polars"), file
+                    assert package != "sklearn" or file.name == "estimator.py", file
+                    assert package != "lrexp" or not inner or depth(inner[0]) >= own, file
+
+
+def test_no_package_holds_over_a_fifth_of_the_source():
+    lines = Counter()
+    for file in (ROOT / "lrexp").rglob("*.py"):
+        lines[file.parent] += len(file.read_text().splitlines())
+    assert max(lines.values()) <= lines.total() / 5
+
+
+def test_a_new_selector_and_a_new_model_need_only_their_records(monkeypatch, command):
+    def nearest_mean(request):
+        X, y = request.sample.sliced(request.columns), request.sample.y
+        low, high = X[y == 0].mean(axis=0), X[y == 1].mean(axis=0)
+        return Model(
+            "logistic", np.append(high - low, (low @ low - high @ high) / 2)[:, None], "yes", np.bincount(y) / len(y)
+        )
+
+    monkeypatch.setitem(MODELS, "nearest-mean", ModelKind(one_by_one(nearest_mean), ("decision",)))
+    monkeypatch.setitem(SELECTORS, "spread", None)  # so that it is removed afterwards
+    selector("spread", label="the spread")(lambda training: training.variance[:, None])
+    config = write(
+        "c.yaml", f"data: {DATASETS}/lrtwo/train.txt\nmodel: nearest-mean\nselector: [none, spread]\nkeep: [3, 9]"
+    )
+    assert lrexp.run(config).accuracy["accuracy"][0] > 0.9
+    assert "the spread ranks the features" in command("compare", "spread", "weights").stdout
+    assert "the spread" in lrexp.report().read_text()

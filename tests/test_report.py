@@ -73,3 +73,8 @@ def test_a_later_format_is_refused(command):
     record = lrexp.run({"name": "m", "data": DATASETS / "lrone/train.txt"}).folder / "run.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 99}))
     assert "upgrade lrexp" in command("report", status=2).stderr
+
+
+def test_settings_with_many_digits_lose_no_figure():
+    page = lrexp.report(lrexp.run(CONFIGS / "lrtwo.yaml", {"C": [0.03162277660168379, 0.31622776601683794]}))
+    assert {"scores", "weights"} <= figures(page)

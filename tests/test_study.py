@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -192,7 +193,8 @@ def test_heart_scale_is_too_small_to_recommend_one_feature(outside):
 
 
 def test_missing_originals_say_what_to_run(command, project):
-    assert "make originals" in command("run", "configs/original/a1a.yaml", status=2).stderr
+    assert "there is no file datasets/original/" in command("run", "configs/original/a1a.yaml", status=2).stderr
+    assert all("make originals" in file.read_text() for file in Path("configs/original").iterdir())
 
 
 def test_a_wrong_download_is_not_kept(project, tmp_path):

@@ -32,7 +32,7 @@ def init(data: str, label: str | None, overrides: tuple[str, ...]) -> None:
     from lrexp.threads import available_cores
 
     config, draft = drafted(data, _settings(overrides, data_label=label), available_cores())
-    make_plan(config, [draft.dataset])  # a config that would be refused is refused now
+    make_plan(config, 0, draft.dataset)  # a config that would be refused is refused now
     options.emit([as_yaml(config, draft)])
 
 
@@ -49,14 +49,14 @@ def select(score: str, data: str, keep: str, label: str | None, overrides: tuple
     Prints DATA (by default standard input) in its own format, with ids unchanged. SCORE is a
     selector such as chi2, weight-threshold or l1. A table keeps N whole columns and its label.
     """
-    from lrexp.config import readers as values
-    from lrexp.config.keys import SELECTORS
+    from lrexp import filters
+    from lrexp.config import readers
     from lrexp.config.yaml_tree import Node
-    from lrexp.experiment import filters
+    from lrexp.selectors.registry import SELECTORS
     from lrexp.threads import available_cores
 
-    values.choice(*SELECTORS)(Node(score, "lrexp select"), "score")
-    values.keep(Node(keep, "--keep"), "keep")
+    readers.choice(*SELECTORS)(Node(score, "lrexp select"), "score")
+    readers.size(Node(keep, "--keep"), "keep")
     settings = _settings(overrides, data_label=label, selector=score, keep=keep)
     options.emit(filters.select(data, settings, jobs or available_cores()))
 
@@ -74,17 +74,17 @@ def predict(model: Path, data: str, format: str, overrides: tuple[str, ...], job
     every row of DATA (by default standard input). Where rows have labels, the accuracy goes to
     standard error.
     """
+    from lrexp import filters
     from lrexp.config import loading as config
     from lrexp.data.source import Source
-    from lrexp.experiment import filters
-    from lrexp.fitting.pipeline import Pipeline
     from lrexp.results import formats
+    from lrexp.storage import model_file
     from lrexp.threads import available_cores
 
     if any(not setting.startswith("data.encoding=") for setting in overrides):
         raise InputError("--set: predict takes only data.encoding; the model holds all other settings")
     encoding = config.load({"data": "-"}, overrides).axis("data")[0].encoding
-    pipeline = Pipeline.load(model / "model.npz" if model.is_dir() else model)
+    pipeline = model_file.load(model)
     scorecard = filters.Scorecard(pipeline.classes)
     predictions = filters.predict(pipeline, Source(data, encoding), scorecard, jobs or available_cores())
     options.emit(formats.stream(predictions, format))

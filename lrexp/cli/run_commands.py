@@ -1,6 +1,6 @@
 """`run`, `compare` and `report`. Heavy imports wait inside the commands, so that --help is instant."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -38,6 +38,7 @@ def run(configs: tuple[str, ...], overrides: tuple[str, ...], format: str, dry_r
     from lrexp import api
     from lrexp.config import grid
     from lrexp.config import loading as config
+    from lrexp.experiment.plan import plans_of
     from lrexp.reporting import terminal
     from lrexp.results import formats
     from lrexp.results.table import Table
@@ -50,9 +51,9 @@ def run(configs: tuple[str, ...], overrides: tuple[str, ...], format: str, dry_r
             raise InputError(f"{each.file}: {files[each.name]} has the same name, {each.name}; set another `name`")
     tables = []
     for index, each in enumerate(loaded):
-        plan = api.plan_run(each, where["jobs"])
-        result = None if dry_run else api.execute(plan, **where)
-        table = result.accuracy if result else _arms(plan)
+        plans = plans_of(each, where["jobs"])
+        result = None if dry_run else api.execute(plans, **where)
+        table = result.accuracy if result else _arms(plans)
         if format == "table":
             options.emit(["\n" * bool(index), terminal.run_view(result) if result else formats.render(table, format)])
         tables.append(Table(({"name": [each.name] * len(table)} if len(loaded) > 1 else {}) | table.columns))
@@ -86,10 +87,10 @@ def compare(
     from lrexp.reporting import terminal
     from lrexp.results import formats
 
-    plan = api.plan_comparison(a, b, source, overrides, where["results"], where["jobs"])
+    plans = api.plan_comparison(a, b, source, overrides, where["results"], where["jobs"])
     if dry_run:
-        return options.emit(formats.stream([_arms(plan)], format))
-    result = api.execute(plan, **where)
+        return options.emit(formats.stream([_arms(plans)], format))
+    result = api.execute(plans, **where)
     options.emit([terminal.compare_view(result, top)] if format == "table" else formats.stream([result.ranks], format))
     _say_where(result)
 
@@ -107,12 +108,17 @@ def report(folder: str | None, results: str) -> None:
     options.emit([f"{api.report(folder, results=results)}\n"])
 
 
-def _arms(plan: "Plan") -> "Table":
+def _arms(plans: "Iterator[Plan]") -> "Table":
+    from lrexp.config.loading import ALWAYS_SHOWN
     from lrexp.results.table import Table
 
-    fits = sum(len(plan.outer_splits(entry.shown.data)) for entry in plan.entries)
-    click.echo(f"{plan.config.name}: {counted(len(plan.entries), 'arm')}, {counted(fits, 'evaluation')}", err=True)
-    return Table.from_rows([plan.cells(entry.shown) for entry in plan.entries])
+    rows, fits = [], 0
+    for plan in plans:
+        rows += [plan.cells(entry.shown) for entry in plan.entries]
+        fits += len(plan.splitter.splits()) * len(plan.entries)
+    click.echo(f"{plan.config.name}: {counted(len(rows), 'arm')}, {counted(fits, 'evaluation')}", err=True)
+    table = Table.from_rows(rows)
+    return table.without([key for key in table.columns if key not in ALWAYS_SHOWN and set(table[key]) == {None}])
 
 
 def _say_where(result: "Result | None") -> None:

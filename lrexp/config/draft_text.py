@@ -2,17 +2,15 @@
 
 import dataclasses
 import os
-import re
 from typing import Any
 
 import numpy as np
 import yaml
 
 from lrexp.config.draft import Draft
-from lrexp.config.keys import AXES
+from lrexp.config.keys import LISTED
 from lrexp.config.loading import Config
-from lrexp.errors import counted, listed
-from lrexp.results.formats import printable
+from lrexp.errors import counted, listed, printable
 
 
 def _flow(value: Any) -> str:
@@ -52,8 +50,8 @@ def as_yaml(config: Config, draft: Draft) -> str:
     for field in dataclasses.fields(draft.spec):
         if field.name in data:
             lines.append(_line(f"  {field.name}", data[field.name], comments.get(field.name, "")))
-    for key in sorted(plain, key=lambda key: key not in AXES):
+    for key in sorted(plain, key=lambda key: key not in LISTED):
         if key != "name" or "name" in config.where:
             lines.append(_line(key, plain[key], draft.reasons.get(key, "") if key in config.quiet_keys else ""))
     lines.append("# Add lists such as `C: [0.1, 1, 10]` to compare more; each combination is an arm.")
-    return re.sub("[\u2028\u2029]", " ", "\n".join(lines)) + "\n"
+    return "\n".join(lines) + "\n"

@@ -1,76 +1,20 @@
 """From a config's axes to its arms."""
 
 import dataclasses
-import math
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 from lrexp import limits
-from lrexp.config.keys import AXES, SELECTION_KEYS, Partial
+from lrexp.arm import AXES, Arm
+from lrexp.config import keys
 from lrexp.config.loading import Config
-from lrexp.engine.sgd import Schedule
 from lrexp.errors import InputError, note
 from lrexp.evaluation.metrics import METRICS
-from lrexp.models.settings import REGRESSIONS, Settings
-from lrexp.selectors.scores import DATA_SCORES, NEED_CLASSES, WEIGHT_SCORES
+from lrexp.models.registry import MODELS
+from lrexp.selectors.registry import SELECTORS
 
 TUNED = "tuned"  # stands in a table for a value that inner cross-validation chose
-MODEL_KEYS = tuple(field.name for field in dataclasses.fields(Settings) if field.name in AXES)
-
-
-@dataclass(frozen=True)
-class Arm:
-    """One point of the grid. A key that means nothing to it is None."""
-
-    data: int  # which of the config's data sets
-    transform: str
-    model: str
-    kernel: str | None
-    gamma: float | str | None
-    alpha: float | None
-    solver: str | None
-    penalty: str | None
-    C: float | None
-    bias: bool | None
-    reweight: str | tuple[tuple[str, float], ...] | None
-    resample: str | None
-    multiclass: str | None
-    target: str | None
-    selector: str
-    chi2: str | None
-    combine: str | None
-    threshold: float | None
-    keep: int | str | None
-    refit: bool | None
-    decision: str | None
-
-    @property
-    def score(self) -> str:
-        """The selector, with `chi2` spelled out."""
-        return f"chi2-{self.chi2}" if self.chi2 else self.selector
-
-    def settings(self, sgd: Schedule = Schedule(), seed: int = 0) -> Settings:  # noqa: B008
-        return Settings(**{key: getattr(self, key) for key in MODEL_KEYS}, sgd=sgd, seed=seed)
-
-    def on_all_features(self) -> "Arm":
-        return replace(self, **{**dict.fromkeys(SELECTION_KEYS), "selector": "none"})  # type: ignore[arg-type]
-
-    def full_model(self) -> "Arm":
-        """The same for arms that share their model on all features."""
-        return replace(self.on_all_features(), decision=None)
-
-    def ranking(self) -> tuple[Any, ...]:
-        """The same for arms that put the features in the same order."""
-        model = None if self.score in DATA_SCORES else self.settings()
-        if self.selector == "l1":
-            model = Settings(bias=self.bias is not False, reweight=self.reweight)
-        return self.data, self.transform, self.score, self.combine, model
-
-    def count_to_keep(self, features: int) -> int:
-        if isinstance(self.keep, str):
-            return math.ceil(Fraction(self.keep.removesuffix("%")) * features / 100)
-        return min(self.keep or features, features)
+_SHARED = [key.name for key in dataclasses.fields(Arm) if key.name not in AXES]
 
 
 @dataclass(frozen=True)
@@ -83,7 +27,7 @@ class Entry:
 
 def check(config: Config) -> None:
     """Refuse what can be refused before any data is read."""
-    if len({model in REGRESSIONS for model in config.axis("model")}) > 1:
+    if len({MODELS[model].for_classes for model in config.axis("model")}) > 1:
         raise InputError(
             f"{config.place('model')}: regressions and classifiers have no metric in common; "
             "put them in separate configs"
@@ -102,14 +46,13 @@ def check(config: Config) -> None:
     for key in config.option("tune"):
         if len(config.axis(key)) < 2:
             raise InputError(f"{config.place('tune')}: {key} has only one value; give it a list to tune over")
-    _combinations(config, [2] * len(config.axis("data")))
+    _combinations(config, 2)
 
 
-def expand(config: Config, class_counts: list[int]) -> list[Entry]:
-    """`class_counts` has one number for each data set."""
+def expand(config: Config, classes: int, with_notes: bool = True) -> list[Entry]:
     arms = []
     reasons: dict[tuple[str, str], None] = {}
-    for arm in (Arm(**values) for values in _combinations(config, class_counts)):
+    for arm in _combinations(config, classes):
         if left_out := _meaningless(arm):
             reasons[left_out] = None
         else:
@@ -117,27 +60,29 @@ def expand(config: Config, class_counts: list[int]) -> list[Entry]:
     for key, reason in reasons:
         if not arms:
             raise InputError(f"{config.place(key)}: {reason}; choose another {key}")
-        note(f"{config.place(key)}: some arms are left out: {reason}")
-    _note_unused(config, arms)
+        if with_notes:
+            note(f"{config.place(key)}: some arms are left out: {reason}")
+    if with_notes:
+        _note_unused(config, arms)
     return _grouped(arms, config.option("tune"))
 
 
-def _combinations(config: Config, class_counts: list[int]) -> list[Partial]:
-    partials: list[Partial] = [{"data": index, "classes": count} for index, count in enumerate(class_counts)]
-    for key in list(AXES)[1:]:
+def _combinations(config: Config, classes: int) -> list[Arm]:
+    partials: list[dict[str, Any]] = [{key: config.option(key) for key in _SHARED}]
+    for key in AXES:
         extended = []
         for partial in partials:
-            extended += [{**partial, key: value} for value in _values(config, key, partial)]
-            if len(extended) > limits.ARMS:
+            extended += [{**partial, key: value} for value in _values(config, key, partial, classes)]
+            if len(extended) * len(config.axis("data")) > limits.ARMS:
                 raise InputError(
                     f"{config.place(key)}: the grid has more than the limit of {limits.ARMS:,} arms; shorten some lists"
                 )
         partials = extended
-    return [{key: partial[key] for key in AXES} for partial in partials]
+    return [Arm(**partial) for partial in partials]
 
 
-def _values(config: Config, key: str, partial: Partial) -> list[Any]:
-    if not AXES[key].applies(partial):
+def _values(config: Config, key: str, partial: dict[str, Any], classes: int) -> list[Any]:
+    if not keys.applies(key, partial, classes):
         return [None]
     if key == "penalty" and key not in config.stated and partial["solver"] == "sgd":
         return ["none"]
@@ -147,19 +92,19 @@ def _values(config: Config, key: str, partial: Partial) -> list[Any]:
 
 
 def why_not(model: str, selector: str) -> str | None:
-    if model in REGRESSIONS and selector in ("chi2", *NEED_CLASSES):
+    if SELECTORS[selector].needs_classes and not MODELS[model].for_classes:
         return f"{selector} needs classes, and the target is real (f-test is its like)"
-    if model == "kernel-lda" and selector in (*WEIGHT_SCORES, "rfe", "backward"):
-        return f"{selector} needs a weight for each feature, which kernel-lda does not have"
+    if SELECTORS[selector].needs_weights and not MODELS[model].has_weights:
+        return f"{selector} needs a weight for each feature, which {model} does not have"
     return None
 
 
 def _meaningless(arm: Arm) -> tuple[str, str] | None:
     """The key to change, and why."""
-    if reason := why_not(arm.model, arm.selector):
+    if arm.selects and (reason := why_not(arm.model, arm.selector)):
         return "selector", reason
-    if arm.kernel and arm.refit is False:
-        return "refit", "refit: off zeroes the weights of features, which kernel-lda does not have"
+    if arm.refit is False and not MODELS[arm.model].has_weights:
+        return "refit", f"refit: off zeroes the weights of features, which {arm.model} does not have"
     if arm.solver == "sgd" and arm.penalty == "l1":
         return "penalty", "sgd cannot reach the exact zeros of penalty: l1, which needs solver: newton"
     return None
@@ -168,7 +113,9 @@ def _meaningless(arm: Arm) -> tuple[str, str] | None:
 def _note_unused(config: Config, arms: list[Arm]) -> None:
     # `chi2` also chooses the statistic in ranks.csv, so any classifier has a use for it.
     checked = [key for key in AXES if key != "chi2" or config.is_regression]
-    unused = {key: AXES[key].needs for key in checked if all(getattr(arm, key) is None for arm in arms)}
+    if len(config.axis("data")) > 1:  # another data set may have more classes
+        checked = [key for key in checked if not AXES[key].many_classes]
+    unused = {key: keys.needs(key) for key in checked if all(getattr(arm, key) is None for arm in arms)}
     if all(arm.solver != "sgd" for arm in arms):
         unused["sgd"] = "solver: sgd"
     if config.is_regression:
@@ -189,7 +136,7 @@ def _grouped(arms: list[Arm], tuned: tuple[str, ...]) -> list[Entry]:
     groups: dict[frozenset[tuple[str, Any]], list[Arm]] = {}
     for arm in arms:
         stated = frozenset((key, getattr(arm, key)) for key in fixed if getattr(arm, key) is not None)
-        if arm.selector != "none" and not {"keep", "threshold"} <= set(tuned):  # a count is no rival to a threshold
+        if arm.selects and not {"keep", "threshold"} <= set(tuned):  # a count is no rival to a threshold
             stated |= {("by count", arm.threshold is None)}
         groups.setdefault(stated, []).append(arm)
     position = {arm: index for index, arm in enumerate(arms)}
@@ -204,7 +151,7 @@ def _entry(candidates: list[Arm]) -> Entry:
     for key in AXES:
         found = {getattr(arm, key) for arm in candidates} - {None}
         shown[key] = TUNED if len(found) > 1 else next(iter(found), None)
-    return Entry(Arm(**shown), tuple(candidates))
+    return Entry(replace(candidates[0], **shown), tuple(candidates))
 
 
 def spelled(value: Any) -> Any:

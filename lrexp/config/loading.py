@@ -2,22 +2,33 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lrexp.config import readers as values
-from lrexp.config import yaml_tree as nodes
-from lrexp.config.keys import AXES, OPTIONS
+from lrexp.arm import Schedule, keys_of
+from lrexp.config import readers, yaml_tree
+from lrexp.config.keys import LISTED, OPTIONS
 from lrexp.config.yaml_tree import Node
+from lrexp.data import dataset
+from lrexp.data.dataset import Dataset
 from lrexp.data.spec import DataSpec
-from lrexp.engine.sgd import Schedule
 from lrexp.errors import InputError, quoted
-from lrexp.models.settings import REGRESSIONS
+from lrexp.models.registry import MODELS
+from lrexp.threads import available_cores
 
+ALWAYS_SHOWN = ("selector", "keep", "bias", "reweight")
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str]  # dotted keys with values, or KEY=VALUE texts
+
+
+@dataclass(frozen=True)
+class Comparison:
+    scores: list[str]  # the first is held against the others
+    scales_differ: bool
 
 
 @dataclass(frozen=True)
@@ -27,9 +38,10 @@ class Config:
     name: str
     file: Path | None = None  # what the run's folder belongs to
     quiet_keys: frozenset[str] = field(default_factory=frozenset)  # set by lrexp, so never noted as unused
+    comparison: Comparison | None = None
 
     def axis(self, key: str) -> list[Any]:
-        return self.stated.get(key, [AXES[key].default])
+        return self.stated.get(key, [LISTED[key].default])
 
     def option(self, key: str) -> Any:
         return self.stated.get(key, OPTIONS[key].default)
@@ -39,7 +51,7 @@ class Config:
 
     @property
     def is_regression(self) -> bool:
-        return self.axis("model")[0] in REGRESSIONS
+        return not MODELS[self.axis("model")[0]].for_classes
 
     @property
     def metric(self) -> str:
@@ -47,16 +59,54 @@ class Config:
 
     @property
     def swept(self) -> list[str]:
-        return [key for key in AXES if len(self.axis(key)) > 1]
+        return [key for key in LISTED if len(self.axis(key)) > 1]
+
+    @cached_property
+    def shown_keys(self) -> list[str]:
+        """The keys that tables show for each arm, unless they mean nothing to any."""
+        shown = {*self.swept, "threshold", "chi2"} - set(ALWAYS_SHOWN)
+        return [*ALWAYS_SHOWN, *(key for key in LISTED if key in shown)]
+
+    @property
+    def chi2(self) -> str:
+        """The statistic in the `chi2` column of ranks.csv: the config's, unless the selectors name only others."""
+        named = [name for name in self.axis("selector") if name.startswith("chi2-")]
+        if named and "chi2" not in self.axis("selector") and "chi2" not in self.stated:
+            return named[0]
+        return f"chi2-{self.axis('chi2')[0]}"
+
+    @cached_property
+    def data_names(self) -> list[str]:
+        paths = [spec.train for spec in self.axis("data")]
+        names = [file_stem(path) for path in paths]
+        if len(set(names)) < len(names):
+            names = [f"{Path(path).parent.name}-{name}".lstrip("-") for path, name in zip(paths, names)]
+        while (times := Counter(map(str.casefold, names))) and len(times) < len(names):  # they name files
+            names = [f"{name}-{at}" if times[name.casefold()] > 1 else name for at, name in enumerate(names, 1)]
+        return names
+
+    @cached_property
+    def model_keys(self) -> list[str]:
+        """The swept keys that tell models on all features apart."""
+        return [key for key in self.swept if key in ("data", *keys_of("prepare", "model"))]
+
+    def datasets(self, jobs: int | None) -> Iterator[Dataset]:
+        """Each is read when it is asked for, but a missing file is refused at once."""
+        for spec in self.axis("data"):
+            for path in filter(None, (spec.train, spec.test)):
+                if path != "-" and not Path(path).exists():
+                    hint = "a path in a config is relative to that file"
+                    raise InputError(f"{self.place('data')}: there is no file {path}; {hint}")
+        return (dataset.load(spec, self.is_regression, jobs or available_cores()) for spec in self.axis("data"))
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
         """With these plain values for the keys that it does not state."""
-        added = _read(nodes.from_python(defaults, self.place("data")))[0]
+        added = _read(yaml_tree.from_python(defaults, self.place("data")))[0]
         return replace(self, stated=added | self.stated, quiet_keys=self.quiet_keys | (set(added) - set(self.stated)))
 
     def resolved(self) -> dict[str, Any]:
         """As plain values with absolute paths: a config that runs from any folder."""
-        keys = (key for key in [*OPTIONS, *AXES] if key in self.stated)
+        keys = (key for key in [*OPTIONS, *LISTED] if key in self.stated)
         plain = {key: _plain(key, self.stated[key]) for key in keys}
         return {"name": self.name} | {key: plain[key] for key in sorted(plain, key=OPTIONS.__contains__)}
 
@@ -64,7 +114,7 @@ class Config:
 def load(source: ConfigSource, overrides: Overrides = (), where: str = "config") -> Config:
     """`where` names a mapping in messages."""
     file = None if isinstance(source, Mapping) else Path(source)
-    root = nodes.from_python(source, where) if file is None else nodes.read_file(file)
+    root = yaml_tree.from_python(source, where) if file is None else yaml_tree.read_file(file)
     if not isinstance(root.value, dict):
         raise root.error("this is not a config of `key: value` lines; for a data file, draft one with `lrexp init`")
     for keys, node in _parsed(overrides):
@@ -73,7 +123,7 @@ def load(source: ConfigSource, overrides: Overrides = (), where: str = "config")
     if "data" not in stated:
         raise root.error("the key `data` is missing; name the data file, as in `data: train.csv`")
     default_name = file.stem if file else file_stem(stated["data"][0].train)
-    name = stated.pop("name", None) or values.folder_name(Node(default_name, root.where), "name")
+    name = stated.pop("name", None) or readers.folder_name(Node(default_name, root.where), "name")
     return Config(stated, places, name, file)
 
 
@@ -86,7 +136,7 @@ def file_stem(path: str) -> str:
 
 def _read(root: Node) -> tuple[dict[str, Any], dict[str, str]]:
     stated: dict[str, Any] = {}
-    given = values.entries(root, "", [*AXES, *OPTIONS])
+    given = readers.entries(root, "", [*LISTED, *OPTIONS])
     for key, node in given.items():
         if node.value is None:
             continue
@@ -96,21 +146,21 @@ def _read(root: Node) -> tuple[dict[str, Any], dict[str, str]]:
         items = node.value if isinstance(node.value, list) else [node]
         if not items:
             raise node.error(f"{key} is an empty list; give a value, or remove the key")
-        stated[key] = list(dict.fromkeys(AXES[key].read(item, key) for item in items))
+        stated[key] = list(dict.fromkeys(LISTED[key].read(item, key) for item in items))
     return stated, {key: given[key].where for key in stated}
 
 
 def _parsed(overrides: Overrides) -> Iterable[tuple[list[str], Node]]:
     if isinstance(overrides, Mapping):
         for key, value in overrides.items():
-            yield key.split(".", 2), nodes.from_python(value, f"overrides[{key!r}]")
+            yield key.split(".", 2), yaml_tree.from_python(value, f"overrides[{key!r}]")
         return
     for setting in overrides:
         key, equals, value = setting.partition("=")
         if not equals or not key:
             raise InputError(f"--set {quoted(setting)}: write it as KEY=VALUE, such as --set 'C=[0.1, 1]'")
         where = f"--set {key}"
-        yield key.strip().split(".", 2), Node("-", where) if value == "-" else nodes.parse(value, where)
+        yield key.strip().split(".", 2), Node("-", where) if value == "-" else yaml_tree.parse(value, where)
 
 
 def _overridden(node: Node | None, keys: list[str], new: Node, parent: str = "") -> Node:
@@ -127,7 +177,7 @@ def _overridden(node: Node | None, keys: list[str], new: Node, parent: str = "")
 
 
 def _plain(key: str, value: Any) -> Any:
-    if key in AXES and isinstance(value, list):
+    if key in LISTED and isinstance(value, list):
         return [_plain(key, item) for item in value] if len(value) > 1 else _plain(key, value[0])
     if isinstance(value, DataSpec):
         fields = {name: item for name, item in dataclasses.asdict(value).items() if item != getattr(DataSpec(""), name)}
@@ -137,7 +187,7 @@ def _plain(key: str, value: Any) -> Any:
     if key in ("train", "test", "names", "folds") and isinstance(value, str) and value != "-":
         return os.path.abspath(value)
     if key == "costs":
-        two_class_names = {labels: name for name, labels in values.TWO_CLASS_COSTS.items()}
+        two_class_names = {labels: name for name, labels in readers.TWO_CLASS_COSTS.items()}
         table: dict[str, Any] = {}
         for true, predicted, cost in value:
             if (true, predicted) in two_class_names:

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from lrexp.arm import Costs, Schedule
 from lrexp.config.yaml_tree import Node
 from lrexp.data.recognise import FORMATS
 from lrexp.data.spec import DataSpec
-from lrexp.engine.sgd import Schedule
 from lrexp.errors import InputError, quoted, suggestion
-from lrexp.models.decision import NEGATIVE, POSITIVE, Costs
+from lrexp.models.decision import NEGATIVE, POSITIVE
+from lrexp.models.registry import MODELS
+from lrexp.selectors.registry import SELECTORS
 from lrexp.transforms import chain
 
 Reader = Callable[[Node, str], Any]
@@ -63,13 +65,22 @@ def number(low: float, high: float = 1e30, whole: bool = False) -> Reader:
 
 
 positive = number(1e-30)
+amount = number(0)
+
+
+def model(node: Node, key: str) -> str:
+    return choice(*MODELS)(node, key)
+
+
+def selector(node: Node, key: str) -> str:
+    return choice("none", *SELECTORS)(node, key)
 
 
 def gamma(node: Node, key: str) -> float | str:
     return "scale" if text(node, key).lower() == "scale" else positive(node, key)
 
 
-def keep(node: Node, key: str) -> int | str:
+def size(node: Node, key: str) -> int | str:
     given = text(node, key)
     share = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*%", given, re.A)
     if share and 0 < float(share[1]) <= 100:
@@ -77,7 +88,7 @@ def keep(node: Node, key: str) -> int | str:
     count = re.fullmatch(r"(\d{1,12})(\.0*)?", given, re.A)
     if count and int(count[1]):
         return int(count[1])
-    raise node.error(f"keep must be a count such as 20 or a share such as 5%, not {quoted(given)}")
+    raise node.error(f"{key} must be a count such as 20 or a share such as 5%, not {quoted(given)}")
 
 
 def transform(node: Node, key: str) -> str:
@@ -187,7 +198,6 @@ def schedule(node: Node, key: str) -> Schedule:
 
 
 def costs(node: Node, key: str) -> Costs:
-    amount = number(0)
     if isinstance(node.value, dict) and all(isinstance(row.value, dict) for row in node.value.values()):
         return tuple(
             (true, predicted, amount(item, key))

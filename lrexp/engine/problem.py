@@ -1,5 +1,6 @@
 """What every solver is given, and what it returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,10 @@ TOLERANCE = 1e-6  # of the optimal objective, relative
 class Solution:
     coefficients: Array  # (features + 1, outputs); the last row is the bias
     converged: str  # yes, no, or separable where there is no optimum
+
+
+def worst_status(statuses: Iterable[str]) -> str:
+    return max(statuses, key=("yes", "separable", "no").index)
 
 
 @dataclass

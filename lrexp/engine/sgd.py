@@ -1,22 +1,14 @@
 """The study's trainer: one gradient step a row, stopped when an epoch gains too little."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.arm import Schedule
 from lrexp.compiled import Kernel
 from lrexp.engine.problem import Problem, Solution
 from lrexp.matrix import Array
-
-
-@dataclass(frozen=True)
-class Schedule:
-    rate: float = 0.01
-    epochs: int = 100
-    min_gain: float = 0.05
-    shuffle: bool = False
 
 
 def train(problem: Problem, ridge: float, schedule: Schedule, seed: int = 0) -> tuple[Solution, int]:

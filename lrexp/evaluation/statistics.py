@@ -8,6 +8,7 @@ import numpy as np
 
 from lrexp.evaluation.metrics import Metric
 from lrexp.matrix import Array
+from lrexp.streams import Stream
 
 Z = 1.959963984540054
 SIGNIFICANT = 0.05
@@ -136,7 +137,7 @@ class Bootstrapped:
 
     def __init__(self, metric: Metric, tallies: list[Array], step: float, seed: int) -> None:
         groups = len(tallies[0])
-        times = np.random.default_rng([seed, 3]).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
+        times = Stream.RESAMPLES.generator([seed]).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
         times = np.vstack([np.ones(groups), times])
         values = np.array([metric.value(np.tensordot(times, tally, 1)) for tally in tallies])
         self._values = values[:, 0]

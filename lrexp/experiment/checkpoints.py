@@ -1,47 +1,73 @@
-"""Finished pieces on disk, so that a stopped run can go on."""
+"""Finished tasks on disk, so that a stopped run can go on. They hold no pickle, so opening one runs no code."""
 
+import dataclasses
 import hashlib
+import io
+import json
 import sys
-import zipfile
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import lrexp
-from lrexp import records
-from lrexp.experiment.tasks import STORED, Piece, PieceResult
+from lrexp.evaluation.judging import Judgement
+from lrexp.experiment import tasks
+from lrexp.fitting.pipeline import Predictor
+from lrexp.models.kernels import KernelMap
+from lrexp.models.model import Model
+from lrexp.transforms.imputation import Imputer
+from lrexp.transforms.preparation import Preparation, Step
+
+_FITTED = (Predictor, Model, KernelMap, Preparation, Step, Imputer)
+_FOUND = (tasks.TrialResult, tasks.Outcome, Judgement, tasks.Survey, tasks.Description)
+_KINDS = {kind.__name__: kind for kind in (*_FITTED, *_FOUND)}
 
 
 @cache
 def code_version() -> str:
     """Changes with any edit to lrexp, and with the libraries that do its arithmetic."""
-    from importlib.metadata import version
+    import scipy
 
-    digest = hashlib.sha256(repr((sys.version_info[:2], np.__version__, version("scipy"))).encode())
+    digest = hashlib.sha256(repr((sys.version_info[:2], np.__version__, scipy.__version__)).encode())
     for file in sorted(Path(lrexp.__file__).parent.rglob("*.py")):
         digest.update(file.read_bytes())
     return digest.hexdigest()
 
 
 class Checkpoints:
-    """A piece is found by everything that could change its result, so a stale one is never found."""
+    """A task is found by everything that could change its result, so a stale one is never found."""
 
-    def __init__(self, folder: Path, data_keys: list[str]) -> None:
-        self._folder, self._data_keys = folder, data_keys
+    def __init__(self, folder: Path, fingerprint: str) -> None:
+        self._folder, self._fingerprint = folder, fingerprint
         self._any_stored = folder.is_dir()
 
-    def _path(self, piece: Piece) -> Path:
-        key = repr((code_version(), self._data_keys[piece.arms[0].data], piece))
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.npz"
+    def _path(self, task: tasks.Task) -> Path:
+        return self._folder / hashlib.sha256(repr((code_version(), self._fingerprint, task)).encode()).hexdigest()
 
-    def load(self, piece: Piece) -> PieceResult | None:
-        try:
-            return records.load(self._path(piece), STORED) if self._any_stored else None
-        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):  # absent, or cut short by a kill
-            return None
+    def save(self, task: tasks.Task, result: Any) -> None:
+        """A line of JSON, then the arrays in the order in which it mentions them."""
+        arrays = io.BytesIO()
 
-    def save(self, piece: Piece, result: PieceResult) -> None:
+        def plain(value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                np.save(arrays, value, allow_pickle=False)
+                return {"@": "array"}
+            return {"@": type(value).__name__, **vars(value)} if dataclasses.is_dataclass(value) else value.item()
+
         self._folder.mkdir(exist_ok=True)
-        with open(self._path(piece), "wb") as file:
-            records.save(file, result, 0)
+        self._path(task).write_bytes(json.dumps(result, default=plain).encode() + b"\n" + arrays.getvalue())
+
+    def load(self, task: tasks.Task) -> Any:
+        def rebuilt(fields: dict[str, Any]) -> Any:
+            kind = fields.pop("@", None)
+            return fields if kind is None else np.load(file) if kind == "array" else _KINDS[kind](**fields)
+
+        if not self._any_stored:
+            return None
+        try:
+            with open(self._path(task), "rb") as file:
+                return json.loads(file.readline(), object_hook=rebuilt)
+        except (OSError, EOFError, ValueError, KeyError, TypeError):  # absent, or cut short by a kill
+            return None

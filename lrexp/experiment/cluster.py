@@ -1,17 +1,18 @@
-"""Pieces on a dask.distributed cluster."""
+"""Tasks on a dask.distributed cluster."""
 
+import pickle
+import warnings
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
-from uuid import uuid4
 
 from threadpoolctl import threadpool_limits
 
-from lrexp.data.dataset import Dataset
-from lrexp.errors import InputError
+from lrexp.errors import InputError, note
 from lrexp.experiment.checkpoints import code_version
-from lrexp.experiment.runner import Submit
-from lrexp.experiment.tasks import Piece, PieceResult, run_piece
+from lrexp.experiment.runner import Submit, run_task
+from lrexp.experiment.tasks import Material, Task
 
 try:
     import distributed
@@ -21,37 +22,31 @@ except ImportError:
 _CONNECT_SECONDS = 10
 
 
-class DataHolder(distributed.WorkerPlugin):
-    """The scheduler sends a plugin once to each worker, also to one that joins late or restarts."""
-
-    def __init__(self, datasets: list[Dataset]) -> None:
-        self.datasets, self.code_version = datasets, code_version()
-
-    def setup(self, worker: Any) -> None:
-        threadpool_limits(1, "blas")
-
-
-def _run_on_worker(holder_name: str, piece: Piece) -> PieceResult:
-    worker = distributed.get_worker()
-    holder = worker.plugins[holder_name]
-    if holder.code_version != code_version():
+def _run_on_worker(version: str, material: Material, task: Task) -> Any:
+    if version != code_version():
         raise InputError(
-            f"--scheduler: worker {worker.address} has another lrexp, Python, numpy or scipy; install the same on all"
+            f"--scheduler: worker {distributed.get_worker().address} has another lrexp, Python, numpy or scipy; "
+            "install the same on all"
         )
-    return run_piece(holder.datasets[piece.arms[0].data], piece)
+    threadpool_limits(1, "blas")
+    return run_task(material, task)
 
 
 @contextmanager
-def on_cluster(datasets: list[Dataset], address: str) -> Iterator[Submit]:
+def on_cluster(material: Material, address: str) -> Iterator[Submit]:
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler {address}: no scheduler answers ({error}); start `dask scheduler`") from None
-    name = f"lrexp-{uuid4().hex}"
     with client:
-        client.register_plugin(DataHolder(datasets), name=name)
+        if not client.nthreads():
+            note(f"the scheduler at {address} has no workers yet; waiting for one")
+        # As a task's result, the data reaches workers that join late, and is freed when this client is gone.
+        with warnings.catch_warnings(action="ignore"):  # Dask warns of any large argument
+            held = client.submit(pickle.loads, pickle.dumps(material), pure=False)
         executor = client.get_executor(pure=False)
         try:
-            yield lambda piece: executor.submit(_run_on_worker, name, piece)
-        finally:
-            client.unregister_worker_plugin(name)
+            yield lambda task: executor.submit(_run_on_worker, code_version(), held, task)
+        except (CancelledError, distributed.comm.CommClosedError, distributed.KilledWorker) as error:
+            lost = "a task kept killing its worker" if isinstance(error, distributed.KilledWorker) else "it was lost"
+            raise ConnectionError(0, f"{lost}; run again to go on", f"--scheduler {address}") from None

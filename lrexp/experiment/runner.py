@@ -1,25 +1,32 @@
-"""Runs pieces, on this machine's threads or on a cluster's."""
+"""Runs tasks, on this machine's threads or on a cluster's."""
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from typing import Any
 
-from lrexp.data.dataset import Dataset
+from lrexp import matrix
 from lrexp.errors import note
 from lrexp.experiment.checkpoints import Checkpoints
-from lrexp.experiment.tasks import Piece, PieceResult, run_piece
+from lrexp.experiment.tasks import Material, Task
 
-Submit = Callable[[Piece], Future[PieceResult]]
+Submit = Callable[[Task], Future[Any]]
 _WORTH_SAVING = 0.3  # seconds; before that, a run is quicker to repeat
 
 
+def run_task(material: Material, task: Task) -> Any:
+    result = task.run(material)
+    matrix.release_memory(material.dataset.X)
+    return result
+
+
 @contextmanager
-def on_threads(datasets: list[Dataset], jobs: int) -> Iterator[Submit]:
+def on_threads(material: Material, jobs: int) -> Iterator[Submit]:
     pool = ThreadPoolExecutor(jobs)
     try:
-        yield lambda piece: pool.submit(run_piece, datasets[piece.arms[0].data], piece)
+        yield lambda task: pool.submit(run_task, material, task)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -29,24 +36,22 @@ class Runner:
         self._submit, self._checkpoints = submit, checkpoints
         self._started = time.monotonic()
 
-    def run(self, pieces: list[Piece], stage: str) -> list[PieceResult]:
-        stored = [self._checkpoints and self._checkpoints.load(piece) for piece in pieces]
+    def run(self, tasks: Sequence[Task], stage: str) -> list[Any]:
+        stored = [self._checkpoints and self._checkpoints.load(task) for task in tasks]
         results = {index: result for index, result in enumerate(stored) if result}
         if results:
-            note(f"resuming: {len(results):,} of {len(pieces):,} pieces were already done")
-        futures = {self._submit(piece): index for index, piece in enumerate(pieces) if index not in results}
-        finished: Iterator[Future[PieceResult]] = as_completed(futures)
-        if sys.stderr.isatty():
+            note(f"resuming: {len(results):,} of {len(tasks):,} tasks were already done")
+        futures = {self._submit(task): index for index, task in enumerate(tasks) if index not in results}
+        finished: Iterator[Future[Any]] = as_completed(futures)
+        if futures and sys.stderr.isatty():
             from tqdm import tqdm
 
-            finished = iter(
-                tqdm(finished, stage, len(pieces), initial=len(results), unit="piece", delay=1, leave=False)
-            )
+            finished = iter(tqdm(finished, stage, len(tasks), initial=len(results), unit="task", delay=1, leave=False))
         unsaved = []
         for future in finished:
             results[futures[future]] = future.result()
             unsaved.append(futures[future])
             while self._checkpoints and unsaved and time.monotonic() - self._started > _WORTH_SAVING:
                 index = unsaved.pop()
-                self._checkpoints.save(pieces[index], results[index])
-        return [results[index] for index in range(len(pieces))]
+                self._checkpoints.save(tasks[index], results[index])
+        return [results[index] for index in range(len(tasks))]

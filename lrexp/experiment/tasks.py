@@ -1,118 +1,146 @@
-"""The unit of scheduling and resume: related arms, fitted and judged on one split."""
+"""Tasks, the units of scheduling and resume. Each holds arms of one preparation."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lrexp import matrix
-from lrexp.config.grid import Arm
+from lrexp.arm import Arm
 from lrexp.data.dataset import Dataset
-from lrexp.evaluation import metrics
-from lrexp.evaluation.metrics import METRICS, Predictions
-from lrexp.evaluation.splitters import ALL_ROWS, Split
-from lrexp.evaluation.statistics import BOOTSTRAP_GROUPS
-from lrexp.fitting import pipeline
-from lrexp.fitting.fitter import Protocol, Workbench
+from lrexp.evaluation import judging
+from lrexp.evaluation.judging import Judgement
+from lrexp.evaluation.metrics import Predictions
+from lrexp.evaluation.splitters import CrossValidation, Split, search_splits
+from lrexp.fitting.fitter import Fitter, fit_arms, fit_full_models, predictor_of
 from lrexp.fitting.pipeline import Predictor
+from lrexp.fitting.preparing import TrainingRows, prepare
 from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix
-from lrexp.selectors.scores import WEIGHT_SCORES
+from lrexp.models.registry import MODELS, Request, fit_models
+from lrexp.selectors.registry import SELECTORS
 from lrexp.transforms.preparation import Preparation
 
-MOST_CONFUSED_CLASSES = 40  # above this a confusion matrix cannot be read, and is not kept
 
+@dataclass
+class Material:
+    """What every task of a data set works on."""
 
-@dataclass(frozen=True)
-class Piece:
-    split: Split
-    arms: tuple[Arm, ...]  # of one data set and transform, in the order of their warm starts
-    protocol: Protocol
-    scores: tuple[str, ...] = ()  # to report for each all-feature model
+    dataset: Dataset
+    splitter: CrossValidation
+    metric: str
+    scores: tuple[str, ...]  # those that ranks.csv shows for each all-feature model
+
+    def fitter(self, split: Split, arms: tuple[Arm, ...]) -> tuple[Preparation, Fitter]:
+        train = self.splitter.rows(split)[0]
+        rows = None if len(train) == len(self.dataset.y) else train
+        seed = split.seed(arms[0].seed)
+        part = TrainingRows(rows, seed, partial(search_splits, self.splitter.folds, rows, seed))
+        preparation, training = prepare(self.dataset, arms[0], part)
+        return preparation, Fitter(training, arms)
 
 
 @dataclass
 class Outcome:
-    """One arm on one split. Columns are those of the prepared matrix."""
+    """One arm on one split."""
 
-    kept: Array  # a bit for each column
+    judgement: Judgement
+    kept: Array  # a bit for each prepared feature
     features: int
-    converged: str = "yes"
-    metrics: dict[str, float] = field(default_factory=dict)
-    correct: int | None = None
-    rows: int = 0
-    confusion: Array | None = None
-    curves: Array | None = None
-    evidence: Array | None = None  # on a test file: the bits of the rows right, or the metric's tallies
-    # Only on all training rows:
-    order: Array | None = None  # positions among the occurring columns, the best first
-    scores: dict[str, Array] = field(default_factory=dict)
-    predictor: Predictor | None = None
+    converged: str
 
 
 @dataclass
-class PieceResult:
-    outcomes: list[Outcome]  # one for each of the piece's arms
+class Description:
+    """An arm on all training rows. Features are places among the occurring ones."""
+
+    order: Array  # the best first
+    features: int  # how many of those it keeps
+    scores: dict[str, Array]  # of an all-feature model
+    predictor: Predictor | None  # if the task had to fit it anyway
+
+
+@dataclass
+class Survey:
+    preparation: Preparation
     occurring: Array
-    preparation: Preparation | None
+    descriptions: list[Description]  # arm by arm
 
 
-STORED = (PieceResult, Outcome, *pipeline.STORED)
+@dataclass
+class TrialResult:
+    outcomes: list[list[Outcome]]  # by split, then arm
+    survey: Survey | None
 
 
-def run_piece(dataset: Dataset, piece: Piece) -> PieceResult:
-    """Held-out rows are first touched when every fit is done."""
-    split, protocol = piece.split, piece.protocol
-    train, held_out = protocol.folds.rows(dataset, split)
-    final = split == ALL_ROWS
-    y = dataset.test_y if final else dataset.y[held_out]
-    result = _fit(Workbench(dataset, train, split, protocol, piece.arms), piece, is_judged=y is not None)
-    matrix.release_memory(dataset.X)
-    if y is None:
-        return result
-    assert result.preparation is not None
-    X = result.preparation.apply(dataset.schema, dataset.test_X if final else matrix.take_rows(dataset.X, held_out))
-    costs = cost_matrix(protocol.costs, dataset.classes) if dataset.classes and protocol.costs is not None else None
-    for arm, outcome in zip(piece.arms, result.outcomes):
-        if outcome.predictor and (arm.decision or not dataset.classes):  # else it only serves ranks.csv
-            _judge(outcome, Predictions(y, *outcome.predictor.predict(X), costs), split, protocol)
-        if not final:
-            outcome.predictor = None
-    return result if final else replace(result, preparation=None)
+@dataclass(frozen=True)
+class Trial:
+    """Fit arms on some splits and judge them. Held-out rows are first judged when every fit is done."""
+
+    splits: tuple[Split, ...]
+    arms: tuple[Arm, ...]
+    surveyed: tuple[Arm, ...] = ()  # also to describe, where the split trains on all training rows
+
+    def run(self, material: Material) -> TrialResult:
+        arms = tuple(dict.fromkeys([*self.arms, *self.surveyed]))
+        preparations, fitters = zip(*(material.fitter(split, arms) for split in self.splits))
+        fit_arms(fitters)
+        survey = _survey(material, preparations[0], fitters[0], self.surveyed, True) if self.surveyed else None
+        outcomes = [self._judged(material, *each) for each in zip(self.splits, preparations, fitters)]
+        return TrialResult(outcomes, survey)
+
+    def _judged(self, material: Material, split: Split, preparation: Preparation, fitter: Fitter) -> list[Outcome]:
+        dataset, held_out, outcomes = material.dataset, material.splitter.rows(split)[1], []
+        X, y = dataset.test_X, dataset.test_y
+        if len(held_out):
+            X, y = matrix.take_rows(dataset.X, held_out), dataset.y[held_out]
+        assert y is not None
+        X = preparation.apply(dataset.schema, X)
+        for arm in self.arms:
+            costs = cost_matrix(arm.costs, dataset.classes) if dataset.classes and arm.costs is not None else None
+            predictor, kept = fitter.predictor(arm), np.zeros(X.shape[1], bool)
+            kept[predictor.columns] = True
+            judgement = judging.judge(Predictions(y, *predictor.predict(X), costs), split, material.metric, arm.seed)
+            outcomes.append(Outcome(judgement, np.packbits(kept), len(predictor.columns), predictor.model.converged))
+        return outcomes
 
 
-def _fit(bench: Workbench, piece: Piece, is_judged: bool) -> PieceResult:
-    outcomes = []
-    for arm in piece.arms:
-        kept = bench.kept(arm)
-        mask = np.zeros(bench.width, bool)
-        mask[bench.occurring[kept]] = True
-        outcome = Outcome(np.packbits(mask), len(kept))
-        if is_judged or arm.selector == "none":
-            outcome.predictor = bench.predictor(arm, kept)
-            outcome.converged = outcome.predictor.model.converged
-        if piece.split == ALL_ROWS and arm.selector != "none":
-            outcome.order = bench.order(arm)
-        elif piece.split == ALL_ROWS and arm == arm.full_model():
-            wanted = (name for name in piece.scores if not (arm.kernel and name in WEIGHT_SCORES))
-            outcome.scores = {name: bench.scores(name, arm) for name in wanted}
-        outcomes.append(outcome)
-    return PieceResult(outcomes, bench.occurring, bench.preparation)
+@dataclass(frozen=True)
+class Surveying:
+    """Rank and select on all training rows."""
+
+    arms: tuple[Arm, ...]
+
+    def run(self, material: Material) -> Survey:
+        preparation, fitter = material.fitter(Split(), self.arms)
+        fit_full_models([fitter])
+        return _survey(material, preparation, fitter, self.arms, False)
 
 
-def _judge(outcome: Outcome, predictions: Predictions, split: Split, protocol: Protocol) -> None:
-    outcome.rows = len(predictions.truth)
-    if split.inner is not None:
-        outcome.metrics, outcome.kept = ({protocol.metric: METRICS[protocol.metric].of(predictions)}, np.empty(0))
-        return
-    undefined = metrics.undefined_metrics(predictions.truth, predictions.classes, split != ALL_ROWS)
-    outcome.metrics = metrics.all_metrics(predictions) | dict.fromkeys(undefined, np.nan)
-    if predictions.classes:
-        outcome.correct = int(predictions.confusion.trace())
-    if predictions.classes and not split.repeat:
-        outcome.curves = metrics.curves(predictions)
-        outcome.confusion = predictions.confusion if predictions.classes <= MOST_CONFUSED_CLASSES else None
-    if split == ALL_ROWS and protocol.metric == "accuracy":
-        outcome.evidence = np.packbits(predictions.truth == predictions.predicted)
-    elif split == ALL_ROWS:
-        groups = np.random.default_rng([protocol.folds.seed, 5]).permutation(outcome.rows) % BOOTSTRAP_GROUPS
-        outcome.evidence = METRICS[protocol.metric].tally(replace(predictions, groups=groups))
+def _survey(
+    material: Material, preparation: Preparation, fitter: Fitter, arms: tuple[Arm, ...], refitted: bool
+) -> Survey:
+    descriptions = []
+    for arm in arms:
+        names = material.scores if arm == arm.full_model() else ()
+        possible = (name for name in names if MODELS[arm.model].has_weights or not SELECTORS[name].needs_weights)
+        scores = {name: fitter.scores(name, arm) for name in possible}
+        predictor = fitter.predictor(arm) if refitted or not arm.refit else None
+        order = fitter.order(arm) if arm.selects else fitter.kept(arm)
+        descriptions.append(Description(order, len(fitter.kept(arm)), scores, predictor))
+    return Survey(preparation, fitter.training.occurring, descriptions)
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """Fit an arm on all training rows, with the features that it chose there."""
+
+    arm: Arm
+    columns: tuple[int, ...]
+
+    def run(self, material: Material) -> Predictor:
+        training, columns = material.fitter(Split(), (self.arm,))[1].training, np.array(self.columns, np.int64)
+        return predictor_of(self.arm, training, fit_models([Request(self.arm, training, columns)])[0], columns)
+
+
+Task = Trial | Surveying | FinalFit

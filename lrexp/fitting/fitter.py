@@ -1,136 +1,112 @@
-"""Fits arms on one split's training rows, doing shared work once.
+"""Fits arms on training rows, doing shared work once."""
 
-Held-out rows are never given to this class, so nothing here can learn from them.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lrexp import matrix
-from lrexp.config.grid import Arm
-from lrexp.data.dataset import Dataset
-from lrexp.engine.sgd import Schedule
-from lrexp.errors import InputError
-from lrexp.evaluation.splitters import Folds, Split
-from lrexp.experiment.refitter import Refitter
+from lrexp.arm import Arm, count_of, keys_of
 from lrexp.fitting.pipeline import Predictor
 from lrexp.matrix import Array
-from lrexp.models.decision import Costs, cost_matrix, decision_matrix
-from lrexp.models.fitting import Fitter
-from lrexp.models.imbalance import row_weights
+from lrexp.models.decision import cost_matrix, decision_matrix
 from lrexp.models.model import Model
-from lrexp.models.settings import Settings
+from lrexp.models.registry import Request, fit_models
 from lrexp.selectors.ranking import best_first
-from lrexp.selectors.scores import DATA_SCORES, WEIGHT_SCORES
-from lrexp.selectors.searches import SEARCHES, Search
+from lrexp.selectors.registry import SELECTORS
+from lrexp.selectors.searches import Search
 from lrexp.selectors.training import Training, combined
-from lrexp.transforms.preparation import Preparation
+
+ModelKey = tuple[Arm, bytes | None]  # a full model's settings, and the columns if not all
 
 
-@dataclass(frozen=True)
-class Protocol:
-    """What all arms of a data set share."""
-
-    folds: Folds
-    metric: str
-    sgd: Schedule
-    costs: Costs | None
+def ranking_of(arm: Arm) -> tuple[Any, ...]:
+    """The same for arms that put the features in the same order."""
+    selector = SELECTORS[arm.score]
+    model = () if selector.uses == "data" else selector.model_keys
+    return arm.score, arm.combine, *(getattr(arm, key) for key in (*keys_of("prepare"), *model))
 
 
-class Workbench:
-    """Columns are numbered among the features that occur in the training rows, except in a Predictor."""
+class Fitter:
+    """For one set of training rows. Features are numbered among those that occur there, except in a Predictor."""
 
-    def __init__(self, dataset: Dataset, rows: Array, split: Split, protocol: Protocol, arms: Sequence[Arm]) -> None:
-        self._protocol, self._arms = protocol, arms
-        X = dataset.X if len(rows) == len(dataset.y) else matrix.take_rows(dataset.X, rows)
-        self.preparation, X = Preparation.fit(arms[0].transform, dataset.schema, X)
-        self.width = X.shape[1]
-        self.occurring = matrix.occurring_columns(X)
-        if not len(self.occurring):
-            raise InputError(f"{dataset.name}: every feature is 0 in some split's training rows; check the data")
-        groups = None if dataset.groups is None else dataset.groups[rows]
-        seed = (protocol.folds.seed, *split.key)
-        self.training = Training(
-            matrix.without_empty_columns(X, self.occurring), dataset.y[rows], dataset.classes, groups, seed
-        )
+    def __init__(self, training: Training, arms: Sequence[Arm]) -> None:
+        self.training, self.arms = training, arms
+        self.models: dict[ModelKey, Model] = {}
         self._data_scores: dict[str, Array] = {}
         self._orders: dict[Any, Array] = {}
-        self._refitter = Refitter(self.training)
-        self._same_size: dict[Any, list[Arm]] = {}
-        for arm in arms:
-            self._same_size.setdefault(_size_key(arm), []).append(arm)
 
-    def full_model(self, arm: Arm) -> Model:
-        return self._refitter.on_all_columns(self._settings(arm))
+    def full_requests(self) -> dict[ModelKey, Request]:
+        needing = (arm for arm in self.arms if not arm.refit or SELECTORS[arm.score].uses == "weights")
+        return {(arm.full_model(), None): Request(arm, self.training, self.training.occurring) for arm in needing}
 
-    def adopt(self, arm: Arm, full_model: Model) -> None:
-        """Use a model that was already fitted on these rows."""
-        self._refitter.adopt(self._settings(arm), full_model)
+    def refit_requests(self) -> dict[ModelKey, Request]:
+        requests = {self._key(arm): arm for arm in self.arms}  # selectors often choose alike
+        self.training.release()
+        occurring = self.training.occurring
+        return {key: Request(arm, self.training, occurring[self.kept(arm)]) for key, arm in requests.items()}
+
+    def _key(self, arm: Arm) -> ModelKey:
+        kept = self.kept(arm)
+        return arm.full_model(), kept.tobytes() if arm.refit and len(kept) < len(self.training.occurring) else None
 
     def scores(self, name: str, arm: Arm) -> Array:
         """(features, classes), or one column."""
-        if name in WEIGHT_SCORES:
-            return WEIGHT_SCORES[name](self.training, self.full_model(arm).class_coefficients[:-1])
+        selector = SELECTORS[name]
+        if selector.uses == "weights":
+            return selector.function(self.training, self.models[arm.full_model(), None].class_coefficients[:-1])
         if name not in self._data_scores:
-            self._data_scores[name] = DATA_SCORES[name](self.training)
+            self._data_scores[name] = selector.function(self.training)
         return self._data_scores[name]
 
     def order(self, arm: Arm) -> Array:
-        """All columns, the best first."""
-        key = arm.ranking()
-        if key not in self._orders:
-            if arm.score in SEARCHES:
-                self._orders[key] = SEARCHES[arm.score](self._search(arm))
-            else:
-                self._orders[key] = best_first(self._overall(arm))
+        """All features, the best first."""
+        key, selector = ranking_of(arm), SELECTORS[arm.score]
+        if key not in self._orders and selector.uses == "fits":
+            counts = [self._count(other) for other in self.arms if other.selector == arm.selector]
+            self._orders[key] = selector.function(Search(self.training, arm, min(counts), max(counts)))
+        elif key not in self._orders:
+            self._orders[key] = best_first(self._overall(arm))
         return self._orders[key]
 
     def kept(self, arm: Arm) -> Array:
-        if arm.selector == "none":
-            return np.arange(len(self.occurring))
+        if not arm.selects:
+            return np.arange(len(self.training.occurring))
         if arm.threshold is not None:
             return np.flatnonzero(self._overall(arm) >= arm.threshold)
-        return np.sort(self.order(arm)[: arm.count_to_keep(len(self.occurring))])
+        return np.sort(self.order(arm)[: self._count(arm)])
 
-    def predictor(self, arm: Arm, kept: Array) -> Predictor:
-        if len(kept) == len(self.occurring) or not arm.refit:
-            model = self.full_model(arm)
-            if len(kept) < len(self.occurring):
-                model = replace(model, coefficients=model.coefficients[np.append(kept, -1)])
-        else:
-            alike = self._same_size[_size_key(arm)]
-            self._refitter.begin_size(_size_key(arm), lambda: map(self.kept, alike) if len(alike) > 1 else [kept])
-            model = self._refitter.on_columns(self._settings(arm), kept, (arm.score, arm.combine))
-        decision = None
-        if arm.decision and arm.decision != "argmax" and model.priors is not None:
-            shares = self.training.class_sizes / len(self.training.y)
-            costs = cost_matrix(self._protocol.costs or (), self.training.classes)
-            decision = decision_matrix(arm.decision, model.priors, shares, costs)
-        return Predictor(model, self.occurring[kept], decision)
+    def predictor(self, arm: Arm) -> Predictor:
+        model, kept = self.models[self._key(arm)], self.kept(arm)
+        if arm.refit is False:
+            model = replace(model, coefficients=model.coefficients[np.append(kept, -1)])
+        return predictor_of(arm, self.training, model, self.training.occurring[kept])
+
+    def _count(self, arm: Arm) -> int:
+        return count_of(arm.keep, len(self.training.occurring))
 
     def _overall(self, arm: Arm) -> Array:
         return combined(self.scores(arm.score, arm), self.training.y, arm.combine)
 
-    def _search(self, arm: Arm) -> Search:
-        training, settings = self.training, self._settings(arm)
-        counts = [other.count_to_keep(len(self.occurring)) for other in self._arms if other.selector == arm.selector]
-        return Search(
-            training,
-            lambda X, y, start: Fitter(X, y, training.classes).fit(settings, start),
-            row_weights(arm.reweight, training.y, training.classes),
-            arm.bias is not False,
-            arm.combine,
-            min(counts),
-            max(counts),
-        )
 
-    def _settings(self, arm: Arm) -> Settings:
-        return arm.settings(self._protocol.sgd, self._protocol.folds.seed)
+def predictor_of(arm: Arm, training: Training, model: Model, columns: Array) -> Predictor:
+    if arm.decision in (None, "argmax") or model.priors is None:
+        return Predictor(model, columns, None)
+    shares, costs = training.class_sizes / len(training.y), cost_matrix(arm.costs or (), training.classes)
+    return Predictor(model, columns, decision_matrix(arm.decision, model.priors, shares, costs))
 
 
-def _size_key(arm: Arm) -> Arm:
-    """The same for arms that differ only in strength."""
-    return replace(arm, C=None, alpha=None, decision=None)
+def fit_full_models(fitters: Sequence[Fitter]) -> None:
+    """Those that selectors need, or that are arms themselves."""
+    _fit(fitters, Fitter.full_requests)
+
+
+def fit_arms(fitters: Sequence[Fitter]) -> None:
+    fit_full_models(fitters)
+    _fit(fitters, Fitter.refit_requests)
+
+
+def _fit(fitters: Sequence[Fitter], requests: Callable[[Fitter], dict[ModelKey, Request]]) -> None:
+    wanted = [(f, key, request) for f in fitters for key, request in requests(f).items() if key not in f.models]
+    for (fitter, key, _), model in zip(wanted, fit_models([request for _, _, request in wanted])):
+        fitter.models[key] = model

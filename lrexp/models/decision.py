@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from lrexp.arm import Costs
 from lrexp.data.labels import find_class
 from lrexp.errors import InputError
 from lrexp.matrix import Array
 
-Costs = tuple[tuple[str, str, float], ...]  # true label, predicted label, cost
 NEGATIVE, POSITIVE = "\0negative", "\0positive"  # stand for the two classes; no label can be spelled so
 
 
@@ -29,7 +29,7 @@ def cost_matrix(costs: Costs, classes: list[str], where: str = "costs") -> Array
     return table
 
 
-def decision_matrix(rule: str, trained: Array, actual: Array, costs: Array) -> Array:
+def decision_matrix(rule: str | None, trained: Array, actual: Array, costs: Array) -> Array:
     """M such that `rescale` or `min-risk` predicts argmin(P @ M).
 
     `trained` holds the class shares that the model saw, and `actual` those of the training rows.

@@ -8,12 +8,32 @@ from lrexp import matrix
 from lrexp.engine.gram import gram, inverse_root
 from lrexp.engine.hessian import LARGEST_FACTOR
 from lrexp.matrix import Array, Matrix
+from lrexp.models import imbalance
 from lrexp.models.kernels import KernelMap
+from lrexp.models.model import Model
+from lrexp.models.registry import CLASSIFIER_KEYS, MODELS, ModelKind, Request, one_by_one
 
 # A trace of total variance keeps a feature that is constant within each class, and so separates
 # them perfectly. A pseudo-inverse would discard it.
 _TRACE = 1e-9
 _KERNEL_RIDGE = 1e-3
+
+
+@one_by_one
+def fit(request: Request) -> Model:
+    arm, classes, kernel = request.arm, request.sample.classes, None
+    if arm.kernel:
+        kernel = KernelMap.fit(request.sample.sliced(request.columns), arm.kernel, arm.gamma or "scale", arm.seed)
+    runs = []
+    for X, y, weights in imbalance.training_sets(request):
+        problem = X, y, weights, len(classes)
+        runs.append(fit_kernel(*problem, kernel) if kernel else fit_linear(*problem))
+    link, priors = "logistic" if len(classes) == 2 else "softmax", imbalance.class_shares(y, weights, classes)
+    return Model(link, np.mean(runs, axis=0), "yes", priors, kernel=kernel)
+
+
+MODELS["lda"] = ModelKind(fit, CLASSIFIER_KEYS)
+MODELS["kernel-lda"] = ModelKind(fit, ("kernel", "gamma", *CLASSIFIER_KEYS), has_weights=False)
 
 
 def fit_linear(X: Matrix, y: Array, weights: Array, classes: int) -> Array:

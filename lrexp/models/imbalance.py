@@ -5,16 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from lrexp import matrix
+from lrexp.arm import ClassWeights
 from lrexp.data.labels import find_class
 from lrexp.errors import InputError, counted, quoted
 from lrexp.matrix import Array, Matrix
+from lrexp.models.registry import Request
 from lrexp.threads import available_cores, ordered_map
 
 NEIGHBOURS = 5
 ENSEMBLE_SIZE = 10
 
 
-def row_weights(reweight: str | tuple[tuple[str, float], ...] | None, y: Array, classes: list[str]) -> Array:
+def row_weights(reweight: str | ClassWeights | None, y: Array, classes: list[str]) -> Array:
     if reweight in (None, "none"):
         return np.ones(len(y))
     if reweight == "balanced":
@@ -24,6 +26,17 @@ def row_weights(reweight: str | tuple[tuple[str, float], ...] | None, y: Array, 
     for label, weight in reweight:
         by_class[find_class(label, classes, "reweight")] = weight
     return by_class[y]
+
+
+def class_shares(y: Array, weights: Array, classes: list[str]) -> Array | None:
+    return np.bincount(y, weights, len(classes)) / weights.sum() if classes else None
+
+
+def training_sets(request: Request) -> Iterator[tuple[Matrix, Array, Array]]:
+    """X, y and row weights, after resampling."""
+    arm, sample = request.arm, request.sample
+    for X, y in resampled(arm.resample, sample.sliced(request.columns), sample.y, sample.classes, arm.seed):
+        yield X, y, row_weights(arm.reweight, y, sample.classes)
 
 
 def resampled(method: str | None, X: Matrix, y: Array, classes: list[str], seed: int) -> Iterator[tuple[Matrix, Array]]:

@@ -1,6 +1,7 @@
 """Ways to split many classes into two-class problems."""
 
 import math
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +12,8 @@ from lrexp.matrix import Array
 _MOST_OVO_CLASSES = 200
 
 
-def code_matrix(strategy: str, classes: int, seed: int) -> Array:
+@lru_cache(4)
+def code_matrix(strategy: str | None, classes: int, seed: int) -> Array:
     """(classes, problems): 1 where a class is positive in a problem, -1 negative, 0 left out."""
     own = np.eye(classes)
     if strategy == "ovr":

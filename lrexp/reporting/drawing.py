@@ -14,8 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from lrexp.errors import note
-from lrexp.results.formats import printable
+from lrexp.errors import note, printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, then three more.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B4EA3", "#8C6D31", "#555555"]

@@ -12,7 +12,7 @@ from lrexp.results.result import Result
 
 
 def charts(result: Result, data: int) -> Iterator[Chart]:
-    details, described = result.details[data], result.record["datasets"][data]
+    details, described = result.figure_data[data], result.record["datasets"][data]
     arms, classes = result.of_data(result.accuracy, data), list(described["classes"])
     keys = varying(arms, result.record["keys"])
     names = {row["arm"]: arm_name(row, keys) for row in arms}

@@ -7,8 +7,9 @@ from typing import Any
 import jinja2
 import yaml
 
+from lrexp.errors import printable
 from lrexp.reporting import drawing, model_charts, selection_charts, views
-from lrexp.results.formats import looks_numeric, printable
+from lrexp.results.formats import looks_numeric
 from lrexp.results.result import Result
 from lrexp.results.table import Table
 from lrexp.storage import run_files as store
@@ -68,8 +69,8 @@ def _tables(result: Result) -> list[dict[str, Any]]:
             total=len(result.pairs),
         ),
     ]
-    for data in result.record["datasets"][:_DATA_SETS]:
-        table, features = views.ranks(result, data["shown_model"], _FEATURES)
+    for index, data in enumerate(result.record["datasets"][:_DATA_SETS]):
+        table, features = views.ranks(result, index, _FEATURES)
         model = views.model_name(result, data["shown_model"])
         tables.append(_shown("Best features", f"Model: {model}." * bool(model), table, "ranks", total=features))
     about_agreement = "Spearman's correlation: 1 is the same order."

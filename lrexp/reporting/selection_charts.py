@@ -10,10 +10,11 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from lrexp.evaluation.metrics import METRICS
 from lrexp.reporting import views
 from lrexp.reporting.drawing import COLOURS, Chart, log_scale, look, name_points, panels, short
-from lrexp.results.feature_tables import column_of
-from lrexp.results.finding import arm_name, score_name, varying
+from lrexp.results.finding import arm_name, varying
 from lrexp.results.result import Result
 from lrexp.results.table import Row, Table
+from lrexp.selectors.registry import column_of, label_of
+from lrexp.selectors.scores import absolute_weight
 
 _SELECTION_KEYS = ("selector", "chi2", "combine", "refit")
 _PANELS, _ARMS, _WEIGHTS, _NAMED = 4, 24, 20, 7
@@ -29,13 +30,13 @@ def charts(result: Result, data: int) -> Iterator[Chart]:
     elif len(rows) > 1:
         yield _arms(rows, keys, metric)
     model = result.record["datasets"][data]["shown_model"]
-    ranks, name = result.of_model(result.ranks, model), views.model_name(result, model)
+    ranks, name = result.of_shown_fit(result.ranks, data), views.model_name(result, model)
     about_model = f" Model: {name}." if name else ""
     scores = [s for s in views.main_scores(result) if _has(ranks, column_of(s, result.record["chi2"]) + "_rank")]
-    if (len(scores) > 1 and len(ranks) > 2 and scores[0] != "weight-threshold") or (
+    if (len(scores) > 1 and len(ranks) > 2 and scores[0] != absolute_weight.name) or (
         len(scores) > 1 and "compared" in result.record
     ):
-        yield _score_against_score(result, ranks, scores, result.of_model(result.agreement, model), about_model)
+        yield _score_against_score(result, ranks, scores, result.of_shown_fit(result.agreement, data), about_model)
     if _has(ranks, "weight"):
         yield _weights(ranks, about_model)
     if any(row["stability"] is not None for lines in contexts.values() for line in lines.values() for row in line):
@@ -148,15 +149,13 @@ def _score_against_score(result: Result, ranks: Table, scores: list[str], agreem
         axes.plot(x[named], y[named], "o", color=COLOURS[1], ms=5)
         pending.append((axes, x[named], y[named], [ranks["feature"][j] for j in named]))
         rho = next(row["spearman"] for row in agreement if {row["a"], row["b"]} == {scores[0], score})
-        axes.set(
-            xlabel=score_name(scores[0]), ylabel=score_name(score), title="" if rho is None else f"Spearman {rho:.2f}"
-        )
+        axes.set(xlabel=label_of(scores[0]), ylabel=label_of(score), title="" if rho is None else f"Spearman {rho:.2f}")
         axes.grid()
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     for arguments in pending:
         name_points(*arguments)
-    title = f"{score_name(scores[0])} against {' and '.join(map(score_name, scores[1:]))}"
+    title = f"{label_of(scores[0])} against {' and '.join(map(label_of, scores[1:]))}"
     caption = "A dot is a feature; the named ones disagree most in rank. A log axis draws tiny values at its floor."
     return Chart("scores", title, caption + about_model, figure)
 

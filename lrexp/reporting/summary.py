@@ -17,9 +17,9 @@ def summary(result: Result) -> str:
         "All metrics": views.metrics(result),
         "Arms that differ in one key": views.pairs(result, _PAIRS),
     }
-    for data in result.record["datasets"]:
+    for index, data in enumerate(result.record["datasets"]):
         model = views.model_name(result, data["shown_model"])
-        tables["Best features" + f" ({model})" * bool(model)] = views.ranks(result, data["shown_model"], _FEATURES)[0]
+        tables["Best features" + f" ({model})" * bool(model)] = views.ranks(result, index, _FEATURES)[0]
     tables["Agreement of the ranks (Spearman)"] = views.agreement(result)
     for name, table in tables.items():
         if len(table):

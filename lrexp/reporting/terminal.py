@@ -3,9 +3,9 @@
 import shutil
 import textwrap
 
-from lrexp.errors import counted
+from lrexp.errors import counted, printable
 from lrexp.reporting import views
-from lrexp.results.formats import printable, render
+from lrexp.results.formats import render
 from lrexp.results.result import Result
 
 
@@ -36,8 +36,8 @@ def run_view(result: Result) -> str:
 
 def compare_view(result: Result, top: int) -> str:
     sections = [_paragraphs(views.heading(result))]
-    for data in result.record["datasets"]:
-        table, features = views.ranks(result, data["shown_model"], top)
+    for index, data in enumerate(result.record["datasets"]):
+        table, features = views.ranks(result, index, top)
         model = views.model_name(result, data["shown_model"])
         title = "Ranks" + (f" for {model}" if model else "")
         if len(table) < features:

@@ -7,14 +7,12 @@ import numpy as np
 from lrexp.errors import counted, listed
 from lrexp.evaluation.metrics import METRICS
 from lrexp.evaluation.statistics import SIGNIFICANT
-from lrexp.results.feature_tables import column_of
-from lrexp.results.finding import arm_name, score_name, varying
+from lrexp.results.finding import arm_name, varying
 from lrexp.results.formats import rounded
 from lrexp.results.result import Result
 from lrexp.results.table import Table
-from lrexp.selectors.searches import SEARCHES
-
-_RANKED = {"weight-threshold": "|w|", "centered-weight": "centered", "scaled-weight": "scaled"}
+from lrexp.selectors.registry import SELECTORS, column_of, label_of
+from lrexp.selectors.scores import STUDY_WEIGHTS, absolute_weight
 
 
 def data_line(data: dict[str, Any]) -> str:
@@ -144,7 +142,7 @@ def pairs(result: Result, most: int) -> Table:
 
 
 def main_scores(result: Result) -> list[str]:
-    standard = [result.record["chi2"], "weight-threshold", "centered-weight"]
+    standard = [result.record["chi2"], *STUDY_WEIGHTS]
     return result.record.get("compared") or list(filter(None, standard))
 
 
@@ -153,9 +151,9 @@ def model_name(result: Result, cells: dict[str, Any]) -> str:
     return arm_name(cells, keys) if keys else ""
 
 
-def ranks(result: Result, cells: dict[str, Any], top: int) -> tuple[Table, int]:
+def ranks(result: Result, data: int, top: int) -> tuple[Table, int]:
     """One model's best features by the first score, and how many features there are."""
-    table = result.of_model(result.ranks, cells)
+    table = result.of_shown_fit(result.ranks, data)
     columns = {score: column_of(score, result.record["chi2"]) for score in main_scores(result)}
     columns = {s: c for s, c in columns.items() if not np.isnan(table.columns.get(f"{c}_rank", np.nan)).all()}
     if not columns:
@@ -163,10 +161,16 @@ def ranks(result: Result, cells: dict[str, Any], top: int) -> tuple[Table, int]:
     best = table.take(np.argsort(table[f"{next(iter(columns.values()))}_rank"], kind="stable")[: top or None])
     shown: dict[str, Any] = {"feature": best["feature"]}
     for score, column in columns.items():
-        title, column_with_values = ("w", "weight") if score == "weight-threshold" else (score_name(score), column)
-        if score not in SEARCHES:
+        title, column_with_values = ("w", "weight") if score == absolute_weight.name else (label_of(score), column)
+        if SELECTORS[score].uses != "fits":
             shown[title] = _column_for_reading(best[column_with_values])
-        ranked = _RANKED.get(score, score.removeprefix("chi2-") if column != "chi2" else "chi2")
+        ranked = (
+            "|w|"
+            if title == "w"
+            else "chi2"
+            if column == "chi2"
+            else score.removeprefix("chi2-").removesuffix("-weight")
+        )
         shown[f"{ranked} rank"] = [f"{rank:.10g}" for rank in best[f"{column}_rank"].tolist()]
     return Table(shown), len(table)
 
@@ -186,7 +190,7 @@ def agreement(result: Result) -> Table:
     for row in result.agreement:
         if {row["a"], row["b"]} <= wanted:
             shown = rows.setdefault(tuple(row[key] for key in keys), _key_cells(row, keys))
-            pair = " vs ".join(score_name(row[side]) for side in "ab")
+            pair = " vs ".join(label_of(row[side]) for side in "ab")
             shown[pair] = "ties" if row["spearman"] is None else f"{row['spearman']:.3f}"
     return Table.from_rows(list(rows.values()))
 

@@ -2,100 +2,89 @@
 
 import numpy as np
 
-from lrexp.config.grid import Arm, spelled
-from lrexp.config.keys import AXES
+from lrexp.arm import AXES, Arm
+from lrexp.config.grid import spelled
+from lrexp.engine.problem import worst_status
 from lrexp.evaluation import statistics
 from lrexp.evaluation.metrics import METRICS
 from lrexp.evaluation.statistics import Differences, Evidence
 from lrexp.experiment.plan import Plan
+from lrexp.experiment.stages import Trials
 from lrexp.experiment.tasks import Outcome
-from lrexp.experiment.trials import Trials
 from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix
-from lrexp.models.fitting import worst_status
 from lrexp.results.table import Row, Table
 
 DIFFERENCE_COLUMNS = ("delta", "delta_low", "delta_high", "p")
 _NEAREST_VALUES = 20  # on a longer axis, values further apart than this are not paired
 
 
-def accuracy_and_pairs(trials: Trials) -> tuple[Table, Table, list[int]]:
-    """Also, for each data set, how many arms cannot be told from its best one."""
-    plan, rows, pairs, ties = trials.plan, [], [], []
-    metric = plan.config.metric
-    for data in range(len(plan.datasets)):
-        entries = plan.entries_of(data)
-        arms = [plan.entries[entry].shown for entry in entries]
-        outcomes = [trials.by_split(entry) for entry in entries]
-        evidence = _evidence(plan, data, outcomes)
-        lows, highs = np.clip(evidence.intervals(), *METRICS[metric].bounds)
-        baselines = _baselines(arms)
-        compared = np.flatnonzero(baselines != np.arange(len(arms)))
-        differences = dict(zip(compared.tolist(), _adjusted(evidence.differences(compared, baselines[compared]))))
-        for index, (entry, arm, by_split) in enumerate(zip(entries, arms, outcomes)):
-            means = {name: np.mean([o.metrics[name] for o in by_split]) for name in by_split[0].metrics}
-            features = sum(outcome.features for outcome in by_split) / len(by_split)
-            rows.append(
-                plan.cells(arm)
-                | {"features": spelled(features), metric: means[metric], "low": lows[index], "high": highs[index]}
-                | _counts(by_split)
-                | means
-                | differences.get(index, dict.fromkeys(DIFFERENCE_COLUMNS))
-                | {"stability": _stability(trials, entry), "converged": worst_status([o.converged for o in by_split])}
-                | {"arm": entry + 1, "baseline": entries[baselines[index]] + 1 if index in differences else None}
-            )
-        pairs += _pairs(plan, entries, evidence)
-        ties.append(_ties(trials.best_entry(data), entries, evidence, rows, pairs))
-    names = ["key", "a", "b", *plan.keys, *DIFFERENCE_COLUMNS, "arm_a", "arm_b"]
-    return Table.from_rows(rows), Table.from_rows(pairs, names), ties
+def accuracy_and_pairs(trials: Trials, first_arm: int) -> tuple[Table, Table, int]:
+    """Also how many arms cannot be told from the best one."""
+    plan, rows, metric = trials.plan, [], trials.plan.config.metric
+    arms = [entry.shown for entry in plan.entries]
+    outcomes = list(map(trials.by_split, range(len(arms))))
+    evidence = _evidence(plan, outcomes)
+    lows, highs = np.clip(evidence.intervals(), *METRICS[metric].bounds)
+    baselines = _baselines(arms)
+    compared = np.flatnonzero(baselines != np.arange(len(arms)))
+    differences = dict(zip(compared.tolist(), _adjusted(evidence.differences(compared, baselines[compared]))))
+    for entry, (arm, by_split) in enumerate(zip(arms, outcomes)):
+        means = {n: np.mean([o.judgement.metrics[n] for o in by_split]) for n in by_split[0].judgement.metrics}
+        features = sum(outcome.features for outcome in by_split) / len(by_split)
+        rows.append(
+            plan.cells(arm)
+            | {"features": spelled(features), metric: means[metric], "low": lows[entry], "high": highs[entry]}
+            | _counts(by_split)
+            | means
+            | differences.get(entry, dict.fromkeys(DIFFERENCE_COLUMNS))
+            | {"stability": _stability(trials, entry), "converged": worst_status(o.converged for o in by_split)}
+            | {"arm": first_arm + entry, "baseline": first_arm + baselines[entry] if entry in differences else None}
+        )
+    pairs, best = _pairs(plan, first_arm, evidence), trials.best_entry()
+    # To beat every arm the best must beat each, so its own tests need no adjustment. Those in the tables count too.
+    others = np.delete(np.arange(len(arms)), best)
+    p = evidence.differences(others, np.full(len(others), best)).p
+    tests = [({first_arm + best, first_arm + other}, value) for other, value in zip(others, p)]
+    tests += [({row["arm"], row["baseline"]}, row["p"]) for row in rows if row["baseline"]]
+    tests += [({pair["arm_a"], pair["arm_b"]}, pair["p"]) for pair in pairs]
+    ties = {frozenset(both) for both, p in tests if first_arm + best in both and p >= statistics.SIGNIFICANT}
+    names = ["key", "a", "b", *plan.config.shown_keys, *DIFFERENCE_COLUMNS, "arm_a", "arm_b"]
+    return Table.from_rows(rows), Table.from_rows(pairs, names), len(ties)
 
 
-def _ties(best: int, entries: list[int], evidence: Evidence, rows: list[Row], pairs: list[Row]) -> int:
-    """To beat every arm the best must beat each, so its own tests need no adjustment.
-
-    An adjusted p in the tables counts too, so that the finding never claims more than they show.
-    """
-    others = np.delete(np.arange(len(entries)), entries.index(best))
-    p = evidence.differences(others, np.full(len(others), entries.index(best))).p
-    tests = [(best + 1, entries[other] + 1, value) for other, value in zip(others, p)]
-    tests += [(row["arm"], row["baseline"], row["p"]) for row in rows if row["baseline"]]
-    tests += [(pair["arm_a"], pair["arm_b"], pair["p"]) for pair in pairs]
-    return len({a + b for a, b, value in tests if best + 1 in (a, b) and value >= statistics.SIGNIFICANT})
-
-
-def splits(trials: Trials) -> Table:
+def splits(trials: Trials, first_arm: int) -> Table:
     """Tuned keys hold what the split chose."""
     plan, rows = trials.plan, []
-    for entry, planned in enumerate(plan.entries):
-        for split, outcome in zip(plan.outer_splits(planned.shown.data), trials.by_split(entry)):
+    for entry in range(len(plan.entries)):
+        for split, outcome in zip(plan.splitter.splits(), trials.by_split(entry)):
             place = {"repeat": split.repeat + 1, "fold": "test" if split.fold is None else split.fold + 1}
-            results = {"features": outcome.features} | outcome.metrics | _counts([outcome])
+            results = {"features": outcome.features} | outcome.judgement.metrics | _counts([outcome])
             cells = plan.cells(trials.chosen[entry, split])
-            rows.append(cells | place | results | {"converged": outcome.converged, "arm": entry + 1})
+            rows.append(cells | place | results | {"converged": outcome.converged, "arm": first_arm + entry})
     return Table.from_rows(rows)
 
 
 def _counts(outcomes: list[Outcome]) -> dict[str, int]:
-    rows = {"rows": sum(outcome.rows for outcome in outcomes)}
-    return rows if outcomes[0].correct is None else {"correct": sum(o.correct or 0 for o in outcomes)} | rows
+    rows, correct = {"rows": sum(o.judgement.rows for o in outcomes)}, [o.judgement.correct for o in outcomes]
+    return rows if None in correct else {"correct": sum(filter(None, correct))} | rows
 
 
-def _evidence(plan: Plan, data: int, outcomes: list[list[Outcome]]) -> Evidence:
-    dataset, protocol = plan.datasets[data], plan.protocols[data]
-    metric = METRICS[protocol.metric]
-    held_out = float(np.mean([outcome.rows for outcome in outcomes[0]]))
+def _evidence(plan: Plan, outcomes: list[list[Outcome]]) -> Evidence:
+    dataset, name, costs = plan.dataset, plan.config.metric, plan.config.option("costs")
+    metric, held_out = METRICS[name], float(np.mean([outcome.judgement.rows for outcome in outcomes[0]]))
     step = metric.counts_rows / held_out
-    if protocol.metric == "risk" and protocol.costs is not None:
-        step *= cost_matrix(protocol.costs, dataset.classes).max()
+    if name == "risk":
+        step *= cost_matrix(costs, dataset.classes).max()
     elif metric.needs_every_class:  # one row weighs more in a rare class
         step *= len(dataset.y) / len(dataset.classes) / np.bincount(dataset.y).min()
     if dataset.test_y is None:
-        values = np.array([[outcome.metrics[protocol.metric] for outcome in by_split] for by_split in outcomes])
+        values = np.array([[outcome.judgement.metrics[name] for outcome in by_split] for by_split in outcomes])
         return statistics.CrossValidated(values, held_out / (len(dataset.y) - held_out), step)
-    tallies = [np.asarray(by_split[0].evidence) for by_split in outcomes]
-    if protocol.metric == "accuracy":
+    tallies = [np.asarray(by_split[0].judgement.evidence) for by_split in outcomes]
+    if name == "accuracy":
         return statistics.RowsRight(np.array(tallies), len(dataset.test_y))
-    return statistics.Bootstrapped(metric, tallies, step, protocol.folds.seed)
+    return statistics.Bootstrapped(metric, tallies, step, plan.splitter.seed)
 
 
 def _adjusted(differences: Differences) -> list[dict[str, float]]:
@@ -120,18 +109,18 @@ def _stability(trials: Trials, entry: int) -> float | None:
     if planned.shown.selector == "none" or len({arm.transform for arm in planned.candidates}) > 1:
         return None
     counts = times_kept(by_split)
-    occurring = trials.spaces[planned.shown.data, planned.shown.transform].occurring
+    occurring = trials.described[trials.final_arm(entry)][0].occurring
     features = max(len(occurring), int(np.count_nonzero(counts)))
     return statistics.stability(counts, len(by_split), features)
 
 
-def _pairs(plan: Plan, entries: list[int], evidence: Evidence) -> list[Row]:
+def _pairs(plan: Plan, first_arm: int, evidence: Evidence) -> list[Row]:
     """Arms that differ in one key, leaving aside keys that mean nothing to one of them.
 
     Each key's pairs are one family for Holm's adjustment.
     """
-    arms = [plan.entries[entry].shown for entry in entries]
-    keys = [key for key in plan.keys if key not in ("data", "threshold")]
+    arms = [entry.shown for entry in plan.entries]
+    keys = [key for key in plan.config.shown_keys if key not in ("data", "threshold")]
     codes = np.array([_codes(arms, key) for key in keys]).T
     selects = np.array([arm.selector != "none" for arm in arms])
     found: dict[str, list[tuple[int, int]]] = {key: [] for key in AXES}
@@ -149,7 +138,7 @@ def _pairs(plan: Plan, entries: list[int], evidence: Evidence) -> list[Row]:
         for (a, b), difference in zip(pairs, _adjusted(evidence.differences(*np.array(pairs).T)) if pairs else ()):
             first, second = plan.cells(arms[a]), plan.cells(arms[b])
             shared = {name: second[name] if cell is None else cell for name, cell in first.items() if name != key}
-            arm_numbers = {"arm_a": entries[a] + 1, "arm_b": entries[b] + 1}
+            arm_numbers = {"arm_a": first_arm + a, "arm_b": first_arm + b}
             rows.append({"key": key, "a": first[key], "b": second[key]} | shared | difference | arm_numbers)
     return rows
 

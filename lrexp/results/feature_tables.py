@@ -6,24 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from lrexp.config.grid import MODEL_KEYS, TUNED, Arm
-from lrexp.evaluation.splitters import ALL_ROWS
+from lrexp.arm import Arm, keys_of
+from lrexp.config.grid import TUNED
 from lrexp.evaluation.statistics import normal_p
-from lrexp.experiment.trials import Trials
+from lrexp.experiment.stages import Trials
+from lrexp.fitting.fitter import ranking_of
 from lrexp.matrix import Array
+from lrexp.models.registry import MODELS
 from lrexp.results.arm_tables import times_kept
 from lrexp.results.table import Table
 from lrexp.selectors import ranking
-from lrexp.selectors.scores import DATA_SCORES
-from lrexp.selectors.searches import SEARCHES
+from lrexp.selectors.registry import SELECTORS, column_of
+from lrexp.selectors.scores import absolute_weight, centered_weight, chi2_pearson
 from lrexp.selectors.training import combined
 
 AGREEMENT_COLUMNS = ("a", "b", "spearman", "kendall", "top_overlap", "mean_weight", "intercept")
-
-
-def column_of(score: str, chi2: str) -> str:
-    """A score's column in ranks.csv, given the statistic that stands there as `chi2`."""
-    return {chi2: "chi2", "weight-threshold": "abs_weight"}.get(score, score.replace("-", "_"))
 
 
 @dataclass
@@ -37,69 +34,71 @@ class _Ranked:
 
 
 class FeatureTables:
-    def __init__(self, trials: Trials) -> None:
-        self._trials, self._plan = trials, trials.plan
-        self._arms = [trials.final_arm(entry) for entry in range(len(self._plan.entries))]
-        self._models = list(dict.fromkeys(arm.full_model() for arm in self._arms))
-        self.model_keys = [key for key in self._plan.config.swept if key in ("data", "transform", *MODEL_KEYS)]
+    def __init__(self, trials: Trials, first_fit: int) -> None:
+        self._trials, self._plan, self._config = trials, trials.plan, trials.plan.config
+        self._arms = list(map(trials.final_arm, range(len(self._plan.entries))))
+        models = dict.fromkeys(arm.full_model() for arm in self._arms)
+        self.fits = {model: number for number, model in enumerate(models, first_fit)}
+        self._classes, self.all_classes = self._plan.dataset.classes, "all"
+        while self.all_classes in self._classes:
+            self.all_classes = f"({self.all_classes})"
+        surveys = {model.transform: trials.described[model][0] for model in models}
         self._names = {
-            (data, transform): np.array(space.preparation.labels(self._plan.datasets[data].schema)[0], object)
-            for (data, transform), space in trials.spaces.items()
-            if space.preparation
+            transform: np.array(survey.preparation.labels(self._plan.dataset.schema)[0], object)[survey.occurring]
+            for transform, survey in surveys.items()
         }
-        self._ranked = {model: self._rank(model) for model in self._models}
+        self._ranked = {model: self._rank(model) for model in models}
+
+    def shown_fit(self, entry: int) -> tuple[Arm, int]:
+        """The entry's all-feature model, unless only another has weights."""
+        arms = [self._arms[entry], *self._arms]
+        model = next((arm for arm in arms if MODELS[arm.model].has_weights), arms[0]).full_model()
+        return model, self.fits[model]
 
     def _rank(self, model: Arm) -> _Ranked:
-        outcome = self._trials.outcomes[ALL_ROWS, model]
-        assert outcome.predictor is not None
-        y, how = self._plan.datasets[model.data].y, self._plan.config.axis("combine")[0]
-        overall = {name: combined(scores, y, how) for name, scores in outcome.scores.items()}
+        found, how = self._trials.described[model][1], self._config.axis("combine")[0]
+        assert found.predictor is not None
+        overall = {name: combined(scores, self._plan.dataset.y, how) for name, scores in found.scores.items()}
         for arm in self._arms:
-            if arm.selector in SEARCHES and arm.selector not in overall and arm.full_model() == model:
-                order = self._trials.outcomes[ALL_ROWS, arm].order
-                assert order is not None
-                overall[arm.selector] = (len(order) - np.argsort(order)).astype(float)
-        ranks = {name: ranking.ranks(scores) for name, scores in overall.items()}
-        return _Ranked(
-            None if model.kernel else outcome.predictor.model.class_coefficients, outcome.scores, overall, ranks
-        )
-
-    def _occurring(self, arm: Arm) -> Array:
-        return self._trials.spaces[arm.data, arm.transform].occurring
+            if arm.selects and arm.score not in overall and arm.full_model() == model:
+                order = self._trials.described[arm][1].order
+                overall[arm.score] = (len(order) - np.argsort(order)).astype(float)
+        coefficients = found.predictor.model.class_coefficients if MODELS[model.model].has_weights else None
+        return _Ranked(coefficients, found.scores, overall, {name: ranking.ranks(s) for name, s in overall.items()})
 
     def ranks(self) -> Table:
-        parts = []
-        any_multiclass = any(len(dataset.classes) > 2 for dataset in self._plan.datasets)
+        parts, classes = [], list(enumerate(self._classes)) if len(self._classes) > 2 else []
         for model, ranked in self._ranked.items():
-            classes = self._plan.datasets[model.data].classes
-            names = self._names[model.data, model.transform][self._occurring(model)].tolist()
-            for k, label in [(None, "all"), *(enumerate(classes) if len(classes) > 2 else ())]:
-                cells = self._plan.cells(model, self.model_keys) | ({"class": label} if any_multiclass else {})
+            names = self._names[model.transform].tolist()
+            for k, label in [(None, self.all_classes), *classes]:
+                cells = self._plan.cells(model, self._config.model_keys) | ({"class": label} if classes else {})
                 columns = {key: [cell] * len(names) for key, cell in cells.items()} | {"feature": names}
-                parts.append(Table(columns | self._rank_columns(model, ranked, k)))
+                parts.append(Table(columns | self._rank_columns(ranked, k) | {"fit": [self.fits[model]] * len(names)}))
         return Table.stacked(parts)
 
-    def _rank_columns(self, model: Arm, ranked: _Ranked, k: int | None) -> dict[str, Any]:
+    def _rank_columns(self, ranked: _Ranked, k: int | None) -> dict[str, Any]:
         """For class k, or over all classes."""
         scores, ranks = ranked.overall, ranked.ranks
         if k is not None:
             scores = {name: values[:, k] for name, values in ranked.by_class.items() if values.shape[1] > 1}
             ranks = {name: ranking.ranks(values) for name, values in scores.items()}
-        one_test = k is not None or len(self._plan.datasets[model.data].classes) <= 2
+        one_test = k is not None or len(self._classes) <= 2
         columns: dict[str, Any] = {}
         for name, values in scores.items():
-            column = column_of(name, self._plan.chi2)
-            if name == "weight-threshold" and ranked.coefficients is not None:
+            column = column_of(name, self._config.chi2)
+            if name == absolute_weight.name and ranked.coefficients is not None:
                 columns["weight"] = ranked.coefficients[:-1, k or 0] if one_test else values
             else:
                 columns[column] = values
             columns[f"{column}_rank"] = ranks[name]
-            if name == "centered-weight" and one_test and self._plan.datasets[model.data].classes:
+            if name == centered_weight.name and one_test and self._classes:
                 columns["odds_ratio"] = np.exp(columns["weight"].clip(-700, 700))
-        if "chi2-pearson" in scores and one_test:
-            columns[f"{column_of('chi2-pearson', self._plan.chi2)}_p"] = normal_p(np.sqrt(scores["chi2-pearson"]))
+        if chi2_pearson.name in scores and one_test:
+            columns[f"{column_of(chi2_pearson.name, self._config.chi2)}_p"] = normal_p(
+                np.sqrt(scores[chi2_pearson.name])
+            )
         if "chi2" in columns:
-            columns["chi2_variant"] = [self._plan.chi2.removeprefix("chi2-")] * len(columns["chi2"])
+            columns["chi2_variant"] = [self._config.chi2.removeprefix("chi2-")] * len(columns["chi2"])
         return columns
 
     def agreement(self) -> Table:
@@ -116,39 +115,36 @@ class FeatureTables:
                     measure(first, second) for measure in (ranking.spearman, ranking.kendall, ranking.top_overlap)
                 ]
                 pair = dict(zip(AGREEMENT_COLUMNS, [a, b, *measures]))
-                rows.append(self._plan.cells(model, self.model_keys) | pair | about_weights)
-        return Table.from_rows(rows, [*self.model_keys, *AGREEMENT_COLUMNS])
+                rows.append(
+                    self._plan.cells(model, self._config.model_keys) | pair | about_weights | {"fit": self.fits[model]}
+                )
+        return Table.from_rows(rows, [*self._config.model_keys, *AGREEMENT_COLUMNS, "fit"])
 
     def selected(self) -> Table:
         """A feature stands once for each ranking, under the smallest `keep` or `threshold` that holds it."""
-        plan, outcomes = self._plan, self._trials.outcomes
-        keys = [key for key in plan.keys if key not in ("refit", "decision") and key in (*plan.config.swept, *_SIZES)]
+        plan, described = self._plan, self._trials.described
+        keys = [key for key in self._config.shown_keys if key in (*self._config.swept, *_SIZES)]
+        keys = [key for key in keys if key not in ("refit", "decision")]
         by_ranking: dict[Any, list[int]] = {}
         for entry, arm in enumerate(self._arms):
-            if arm.selector != "none":
-                by_ranking.setdefault((arm.ranking(), arm.threshold is None), []).append(entry)
+            if arm.selects:
+                by_ranking.setdefault((ranking_of(arm), arm.threshold is None), []).append(entry)
         parts = []
         for entries in by_ranking.values():
             listed = 0
-            for entry in sorted(entries, key=lambda entry: outcomes[ALL_ROWS, self._arms[entry]].features):
+            for entry in sorted(entries, key=lambda entry: described[self._arms[entry]][1].features):
                 arm = self._arms[entry]
-                outcome = outcomes[ALL_ROWS, arm]
-                assert outcome.order is not None
-                columns = self._occurring(arm)[outcome.order[listed : outcome.features]]
-                cells = plan.cells(arm, keys) | {
-                    key: None for key in keys if key in MODEL_KEYS and arm.score in DATA_SCORES
-                }
-                share = np.full(len(columns), np.nan)
+                survey, found = described[arm]
+                places = found.order[listed : found.features]
+                unused = keys_of("model") if SELECTORS[arm.score].uses == "data" else ()
+                cells = {key: None if key in unused else cell for key, cell in plan.cells(arm, keys).items()}
+                share, by_split = np.full(len(places), np.nan), self._trials.by_split(entry)
                 if plan.entries[entry].shown.transform != TUNED:
-                    by_split = self._trials.by_split(entry)
-                    share = times_kept(by_split)[columns] / len(by_split)
-                found = {
-                    "feature": self._names[arm.data, arm.transform][columns].tolist(),
-                    "rank": np.arange(listed + 1.0, outcome.features + 1),
-                    "share": share,
-                }
-                parts.append(Table({key: [cell] * len(columns) for key, cell in cells.items()} | found))
-                listed = outcome.features
+                    share = times_kept(by_split)[survey.occurring[places]] / len(by_split)
+                columns = {key: [cell] * len(places) for key, cell in cells.items()}
+                columns |= {"feature": self._names[arm.transform][places].tolist()}
+                parts.append(Table(columns | {"rank": np.arange(listed + 1.0, found.features + 1), "share": share}))
+                listed = found.features
         return Table.stacked(parts, [*keys, "feature", "rank", "share"])
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from lrexp import matrix
 from lrexp.data.dataset import Dataset
 from lrexp.errors import InputError
-from lrexp.experiment.trials import Trials
+from lrexp.experiment.plan import Plan
+from lrexp.experiment.stages import Trials
 from lrexp.fitting.pipeline import Pipeline
 from lrexp.matrix import Array
 from lrexp.transforms.preparation import Preparation
@@ -15,26 +16,30 @@ from lrexp.transforms.preparation import Preparation
 _CURVES, _BOUNDARIES, _POINTS, _GRID, _HISTOGRAMS, _HISTOGRAM_ROWS = 4, 6, 400, 70, 4, 5_000
 
 
-def details(trials: Trials, data: int) -> dict[str, Any]:
-    plan = trials.plan
-    dataset, entries, best = plan.datasets[data], plan.entries_of(data), trials.best_entry(data)
-    unselected = [entry for entry in entries if plan.entries[entry].shown.selector == "none"] or entries
-    confusions = [outcome.confusion for outcome in trials.by_split(best) if outcome.confusion is not None]
+def _unselected(plan: Plan) -> list[int]:
+    entries = list(range(len(plan.entries)))
+    return [entry for entry in entries if not plan.entries[entry].shown.selects] or entries
+
+
+def entries_to_draw(plan: Plan) -> list[int]:
+    """Those whose decision boundary is drawn."""
+    return _unselected(plan)[:_BOUNDARIES] if plan.dataset.classes and plan.dataset.X.shape[1] == 2 else []
+
+
+def collect(trials: Trials, best: int, first_arm: int, drawn: dict[int, Pipeline]) -> dict[str, Any]:
+    dataset = trials.plan.dataset
+    confusions = [o.judgement.confusion for o in trials.by_split(best) if o.judgement.confusion is not None]
     found: dict[str, Any] = {"confusion": np.sum(confusions, axis=0).tolist() if confusions else None, "curves": []}
-    for entry in list(dict.fromkeys([best, *unselected]))[:_CURVES]:
-        curves = [outcome.curves for outcome in trials.by_split(entry) if outcome.curves is not None]
+    for entry in list(dict.fromkeys([best, *_unselected(trials.plan)]))[:_CURVES]:
+        curves = [o.judgement.curves for o in trials.by_split(entry) if o.judgement.curves is not None]
         if curves:
             roc, precision = _rounded(np.mean(curves, axis=0))
-            found["curves"].append({"arm": entry + 1, "roc": roc, "precision": precision})
-    changed = [space.preparation for (index, _), space in trials.spaces.items() if index == data]
-    reshaping = [p for p in changed if p and p.steps and not p.steps[0].expands]
+            found["curves"].append({"arm": first_arm + entry, "roc": roc, "precision": precision})
+    preparations = (survey.preparation for survey, _ in trials.described.values())
+    reshaping = [p for p in preparations if p.steps and not p.steps[0].expands]
     reshaping.sort(key=lambda p: not any(step.name in ("log1p", "exp") for step in p.steps))
     found["histograms"] = _histograms(dataset, reshaping[0]) if reshaping else []
-    found["boundary"] = None
-    if dataset.classes and dataset.X.shape[1] == 2:
-        found["boundary"] = _boundary(
-            dataset, {e: trials.pipeline(trials.final_arm(e)) for e in unselected[:_BOUNDARIES]}
-        )
+    found["boundary"] = _boundary(dataset, {first_arm + e: p for e, p in drawn.items()}) if drawn else None
     return found
 
 
@@ -82,7 +87,7 @@ def _boundary(dataset: Dataset, pipelines: dict[int, Pipeline]) -> dict[str, Any
         axes = [np.linspace(v.min() - padding * np.ptp(v), v.max() + padding * np.ptp(v), _GRID) for v in points.T]
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         try:
-            panels = [{"arm": entry + 1, "leads": _leads(pipeline, grid)} for entry, pipeline in pipelines.items()]
+            panels = [{"arm": arm, "leads": _leads(pipeline, grid)} for arm, pipeline in pipelines.items()]
         except InputError:
             continue
         sample = {"points": points.tolist(), "labels": dataset.y[rows].tolist()}

@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
+from lrexp.config.loading import Comparison
 from lrexp.errors import counted
 from lrexp.evaluation.metrics import METRICS
 from lrexp.evaluation.statistics import SIGNIFICANT
 from lrexp.results.table import Row, Table
+from lrexp.selectors.registry import label_of
 
 _CLOSE_AGREEMENT = 0.05
+_WHY_SCALED = (
+    "The features' ranges differ, so raw weights reflect their units; |w| × sd (scaled-weight) puts them on one scale."
+)
 
 
 def arm_name(row: Row, keys: Iterable[str]) -> str:
@@ -27,11 +32,6 @@ def varying(table: Table, keys: Iterable[str]) -> list[str]:
     found = {key: set(table[key]) - {None} for key in keys}
     both_sizes = bool(found.get("keep") and found.get("threshold"))
     return [key for key in found if len(found[key]) > 1 or (both_sizes and key in ("keep", "threshold"))]
-
-
-def score_name(score: str) -> str:
-    names = {"weight-threshold": "|w|", "centered-weight": "|w - mean(w)|", "scaled-weight": "|w| × sd"}
-    return f"chi2 ({score.removeprefix('chi2-')})" if score.startswith("chi2-") else names.get(score, score)
 
 
 def _either(keys: list[str]) -> str:
@@ -152,7 +152,14 @@ class Finding:
         return " ".join(text.format(counted(statuses.count(s), "arm")) for s, text in problems.items() if s in statuses)
 
 
-def about_agreement(agreement: Table, first: str, others: list[str]) -> str:
+def about_comparison(agreement: Table, comparison: Comparison | None) -> list[str]:
+    if comparison is None:
+        return []
+    sentence = _about_agreement(agreement, comparison.scores[0], comparison.scores[1:])
+    return [sentence, _WHY_SCALED] if comparison.scales_differ else [sentence]
+
+
+def _about_agreement(agreement: Table, first: str, others: list[str]) -> str:
     """How one score's ranking agrees with those of others, for one model's rows of the agreement table."""
     found = {
         other: row["spearman"]
@@ -169,8 +176,8 @@ def about_agreement(agreement: Table, first: str, others: list[str]) -> str:
     else:
         degree = "exactly as" if closest > 0.9999 else "much as" if closest >= 0.8 else "only partly as"
     verb = "" if degree == "unlike" else " does"
-    text = f"{score_name(first)} ranks the features {degree} {score_name(ordered[0])}{verb} (Spearman {closest:.2f})"
+    text = f"{label_of(first)} ranks the features {degree} {label_of(ordered[0])}{verb} (Spearman {closest:.2f})"
     for other in ordered[1:]:
         nearly = "about as close to" if closest - found[other] < _CLOSE_AGREEMENT else "further from"
-        text += f", and is {nearly} {score_name(other)} ({found[other]:.2f})"
+        text += f", and is {nearly} {label_of(other)} ({found[other]:.2f})"
     return text + "."

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from lrexp.errors import printable
 from lrexp.results.table import Table
 
 _BLOCK_ROWS = 50_000
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
 _FORMULA = re.compile(r"'*\s*[-=+@]|'*[\t\r]")
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -25,11 +25,6 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
 }
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, so that they cannot break a line or steer a terminal."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def guard_formula(text: str) -> str:

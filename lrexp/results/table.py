@@ -44,6 +44,9 @@ class Table:
             matches &= np.array(self.columns[name], object) == value
         return self.take(np.flatnonzero(matches))
 
+    def without(self, names: Sequence[str]) -> "Table":
+        return Table({name: column for name, column in self.columns.items() if name not in names})
+
     def take(self, rows: Iterable[int]) -> "Table":
         index = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.int64)
         return Table(

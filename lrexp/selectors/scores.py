@@ -1,12 +1,18 @@
 """Feature scores: higher is better. Each returns (features, classes), or one column if that says all."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from lrexp import matrix
 from lrexp.matrix import Array, divided
+from lrexp.selectors.registry import SELECTORS, selector
 from lrexp.selectors.training import Training
+from lrexp.streams import Stream
+
+_BY_CLASS: dict[str, Any] = {"keys": ("combine",), "needs_classes": True}
+_BY_WEIGHT: dict[str, Any] = {"uses": "weights", "needs_weights": True}
 
 
 def _against_rest(by_class: Array) -> tuple[Array, Array]:
@@ -21,11 +27,13 @@ def _two_by_two(training: Training) -> tuple[Array, Array, Array, Array]:
     return *_against_rest(upper), *_against_rest(training.class_sizes - upper)
 
 
+@selector("chi2-pearson", label="chi2 (pearson)", **_BY_CLASS)
 def chi2_pearson(training: Training) -> Array:
     a, b, c, d = _two_by_two(training)
     return divided(len(training.y) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
 
 
+@selector("chi2-mass", label="chi2 (mass)", **_BY_CLASS)
 def chi2_mass(training: Training) -> Array:
     """The study's statistic: a feature's mass in and outside the class, against that of all others."""
     a, b = _against_rest(training.mass)
@@ -33,12 +41,14 @@ def chi2_mass(training: Training) -> Array:
     return divided(a * d - b * c, np.sqrt((a + b) * (c + d).clip(0))) ** 2
 
 
+@selector("chi2-counts", label="chi2 (counts)", **_BY_CLASS)
 def chi2_counts(training: Training) -> Array:
     a, b = _against_rest(training.mass)
     inside, outside = _against_rest(training.class_sizes)
     return divided((a * outside - b * inside) ** 2, (a + b) * inside * outside)
 
 
+@selector("mutual-information", **_BY_CLASS)
 def mutual_information(training: Training) -> Array:
     """In nats."""
     a, b, c, d = _two_by_two(training)
@@ -48,6 +58,7 @@ def mutual_information(training: Training) -> Array:
     return total.clip(0)
 
 
+@selector("f-test")
 def f_test(training: Training) -> Array:
     """The F of one-way ANOVA, or of a one-feature regression."""
     X, y, rows = training.X, training.y, len(training.y)
@@ -61,37 +72,29 @@ def f_test(training: Training) -> Array:
     return divided(explained * (rows - degrees - 1), unexplained * degrees * (training.variance > 0))[:, None]
 
 
+@selector("random")
 def random(training: Training) -> Array:
-    return np.random.default_rng([*training.seed, 1]).random((training.X.shape[1], 1))
+    return Stream.RANDOM_SELECTOR.generator(training.seed).random((training.X.shape[1], 1))
 
 
+@selector("weight-threshold", label="|w|", column="abs_weight", keys=("combine", "threshold"), **_BY_WEIGHT)
 def absolute_weight(training: Training, weights: Array) -> Array:
     return np.abs(weights)
 
 
+@selector("centered-weight", label="|w - mean(w)|", keys=("combine",), **_BY_WEIGHT)
 def centered_weight(training: Training, weights: Array) -> Array:
     distance = np.abs(weights - weights.mean(axis=0))
     return np.where(distance > 1e-10 * np.abs(weights), distance, 0.0)  # equal weights differ by rounding
 
 
+@selector("scaled-weight", label="|w| × sd", keys=("combine",), **_BY_WEIGHT)
 def scaled_weight(training: Training, weights: Array) -> Array:
     return np.abs(weights) * np.sqrt(training.variance)[:, None]
 
 
-DATA_SCORES: dict[str, Callable[[Training], Array]] = {
-    "chi2-pearson": chi2_pearson,
-    "chi2-mass": chi2_mass,
-    "chi2-counts": chi2_counts,
-    "mutual-information": mutual_information,
-    "f-test": f_test,
-    "random": random,
-}
-WEIGHT_SCORES: dict[str, Callable[[Training, Array], Array]] = {
-    "weight-threshold": absolute_weight,
-    "centered-weight": centered_weight,
-    "scaled-weight": scaled_weight,
-}
-NEED_CLASSES = ("chi2-pearson", "chi2-mass", "chi2-counts", "mutual-information")
+SELECTORS["chi2"] = replace(chi2_pearson, name="chi2", label="", keys=("chi2", "combine"))
+STUDY_WEIGHTS = (absolute_weight.name, centered_weight.name)
 
 
 def share_a_scale(training: Training) -> bool:

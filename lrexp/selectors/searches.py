@@ -8,51 +8,50 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.arm import Arm
 from lrexp.engine.gram import gram, inverse_root
 from lrexp.engine.l1 import L1Path
 from lrexp.engine.losses import for_classes
 from lrexp.engine.problem import Problem
-from lrexp.evaluation.folds import inner_folds
 from lrexp.matrix import Array, Matrix
+from lrexp.models.imbalance import row_weights
+from lrexp.models.model import Model
+from lrexp.models.registry import Request, Sample, fit_models
 from lrexp.selectors.ranking import best_first
+from lrexp.selectors.registry import selector
 from lrexp.selectors.training import Training, combined
+from lrexp.streams import Stream
 
 ONE_AT_A_TIME = 64  # with more features in the model, a step moves a tenth of them
-_INNER_FOLDS, _INNER_ROWS = 3, 20_000
+_INNER_ROWS = 20_000
 _POOL = 60  # candidates that get the exact score test
 _PATH_STEPS, _PATH_RATIO = 60, 0.85
-
-
-class Fitted(Protocol):
-    coefficients: Array
-
-    @property
-    def class_coefficients(self) -> Array: ...
-    def scores(self, X: Matrix) -> Array: ...
-    def expected(self, Z: Array) -> Array: ...
 
 
 @dataclass
 class Search:
     training: Training
-    fit: Callable[[Matrix, Array, Array | None], Fitted]  # the arm's model, from X, y and a start
-    weights: Array  # the arm's row weights
-    bias: bool
-    combine: str | None
+    arm: Arm
     fewest: int  # the smallest and largest `keep`
     most: int
+
+    @cached_property
+    def weights(self) -> Array:
+        return row_weights(self.arm.reweight, self.training.y, self.training.classes)
+
+    def fit(self, X: Matrix, y: Array, start: Array | None) -> Model:
+        return fit_models([Request(self.arm, Sample(X, y, self.training.classes), None, start)])[0]
 
     def columns(self, chosen: Array) -> Matrix:
         X = self.training.X
         return self._by_column[:, chosen].tocsr() if matrix.is_sparse(X) else X.take(chosen, axis=1)
 
     def importance(self, per_class: Array) -> Array:
-        return combined(np.abs(per_class), self.training.y, self.combine)
+        return combined(np.abs(per_class), self.training.y, self.arm.combine)
 
     def errors(self, expected: Array) -> tuple[Array, Array]:
         """Weighted residuals (rows, outputs), and one curvature a row."""
@@ -90,23 +89,26 @@ class Search:
     @cached_property
     def _folds(self) -> list[tuple[Array, Array]]:
         training = self.training
-        fold_of = inner_folds(training.y, training.classes, training.groups, _INNER_FOLDS, [*training.seed, 2])
-        used = np.random.default_rng([*training.seed, 6]).random(len(fold_of)) < _INNER_ROWS / len(fold_of)
+        rows = len(training.y)
+        used = Stream.SEARCH_ROWS.generator(training.seed).random(rows) < _INNER_ROWS / rows
         if training.classes:  # a rare class cannot spare any rows
-            used |= training.class_sizes[training.y] < len(fold_of) / 100
-        return [
-            (np.flatnonzero(used & (fold_of != k)), np.flatnonzero(used & (fold_of == k))) for k in np.unique(fold_of)
-        ]
+            used |= training.class_sizes[training.y] < rows / 100
+        return [(train[used[train]], held_out[used[held_out]]) for train, held_out in training.inner_splits()]
 
     @cached_property
     def _by_column(self) -> Matrix:
         return self.training.X.tocsc()
 
 
+@selector("l1", uses="fits", model_keys=("bias", "reweight"))
 def l1(search: Search) -> Array:
     """By order of entry as the L1 penalty falls."""
     training = search.training
-    path = L1Path(Problem(training.X, for_classes(training.y, search.weights, len(training.classes)), search.bias))
+    path = L1Path(
+        Problem(
+            training.X, for_classes(training.y, search.weights, len(training.classes)), search.arm.bias is not False
+        )
+    )
     pull = np.abs(path.gradient[:-1]).max(axis=1)
     strength, order = pull.max(), np.empty(0, np.int64)
     waiting = np.ones(len(pull), bool)
@@ -123,15 +125,17 @@ def l1(search: Search) -> Array:
     return np.append(order, rest[best_first(pull[rest])])
 
 
+@selector("rfe", uses="fits", keys=("combine",), needs_weights=True)
 def rfe(search: Search) -> Array:
     """Refit, drop the smallest |w|, and repeat."""
     return _eliminate(search, lambda X, kept, model: best_first(search.importance(model.class_coefficients[:-1])))
 
 
+@selector("backward", uses="fits", keys=("combine",), needs_weights=True)
 def backward(search: Search) -> Array:
     """Drop the feature that inner cross-validation misses least, among those with the weakest Wald tests."""
 
-    def rank(X: Matrix, kept: Array, model: Fitted) -> Array:
+    def rank(X: Matrix, kept: Array, model: Model) -> Array:
         weights = search.importance(model.class_coefficients[:-1])
         if len(kept) > ONE_AT_A_TIME:  # the Wald test as if the features were uncorrelated
             return best_first(weights**2 * search.training.variance[kept])
@@ -147,7 +151,7 @@ def backward(search: Search) -> Array:
     return _eliminate(search, rank)
 
 
-def _eliminate(search: Search, rank: Callable[[Matrix, Array, Fitted], Array]) -> Array:
+def _eliminate(search: Search, rank: Callable[[Matrix, Array, Model], Array]) -> Array:
     X, start = search.training.X, None
     kept, dropped = np.arange(X.shape[1]), np.empty(0, np.int64)
     while len(kept) > 1:
@@ -162,6 +166,7 @@ def _eliminate(search: Search, rank: Callable[[Matrix, Array, Fitted], Array]) -
     return np.append(kept, dropped)
 
 
+@selector("forward", uses="fits")
 def forward(search: Search) -> Array:
     """Add the feature that inner cross-validation likes best, among those with the strongest score tests."""
     training = search.training
@@ -206,6 +211,3 @@ def _new_information(search: Search, chosen: Array, pool: Array, curvature: Arra
     size, own = len(pool), information.diagonal()[: len(pool)]
     left = own - np.square(inverse_root(information[size:, size:]) @ information[size:, :size]).sum(axis=0)
     return np.where((left > 1e-8 * own) & (search.training.variance[pool] > 0), left, np.inf)
-
-
-SEARCHES: dict[str, Callable[[Search], Array]] = {"l1": l1, "rfe": rfe, "forward": forward, "backward": backward}

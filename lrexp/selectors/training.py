@@ -1,5 +1,6 @@
 """The training rows of one split, and the summaries that scores share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -7,15 +8,24 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.matrix import Array, Matrix
+from lrexp.models.registry import Sample
+
+InnerSplits = list[tuple[Array, Array]]  # training and held-out places
 
 
-@dataclass
-class Training:
-    X: Matrix  # only the features that occur in these rows
-    y: Array
-    classes: list[str]  # empty for a real target
-    groups: Array | None = None  # fold ids, which inner folds must respect
+@dataclass(eq=False)
+class Training(Sample):
     seed: tuple[int, ...] = (0,)
+    inner_splits: Callable[[], InnerSplits] = list
+
+    @cached_property
+    def occurring(self) -> Array:
+        """The matrix's columns that are not all zero in these rows. Selectors see only those."""
+        return matrix.occurring_columns(self.sliced(None))
+
+    @cached_property
+    def X(self) -> Matrix:
+        return matrix.without_empty_columns(self.sliced(None), self.occurring)
 
     @cached_property
     def class_sizes(self) -> Array:

@@ -12,34 +12,40 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lrexp import limits
-from lrexp.config.keys import AXES
 from lrexp.config.loading import Config
 from lrexp.errors import InputError
-from lrexp.reporting.summary import summary
 from lrexp.results import formats
 from lrexp.results.result import TABLES, Result
 from lrexp.results.table import Table
+from lrexp.storage import migrations, model_file
 from lrexp.storage.folder import RECORD, RunFolder, Writers
 
 # Every later release must open folders of this version. A change to their files needs a new one and a migration.
-FORMAT_VERSION = 1
-_DETAILS = "details.json"
-_TEXT_COLUMNS = ("data", "feature", "class", "key", "converged", "chi2_variant")
+FORMAT_VERSION = 2
+_FIGURE_DATA = "details.json"
 
 
-def write(result: Result, folder: RunFolder, config_file: Path | None) -> None:
+def write(result: Result, summary: str, folder: RunFolder, config_file: Path | None) -> None:
     def text(parts: Iterable[str], file: BinaryIO) -> None:
         file.writelines(part.encode(errors="replace") for part in parts)
 
     writers: Writers = {f"{name}.csv": partial(text, formats.stream([getattr(result, name)], "csv")) for name in TABLES}
-    writers["summary.md"] = partial(text, [summary(result)])
-    writers[_DETAILS] = partial(text, [json.dumps(result.details)])
+    writers["summary.md"] = partial(text, [summary])
+    writers[_FIGURE_DATA] = partial(text, [json.dumps(result.figure_data)])
     for data, pipeline in zip(result.record["datasets"], result.pipelines):
-        writers[data["model"]["file"]] = pipeline.save
-    about_folder = {"config_file": _owner(folder.path, config_file), "files": list(writers)}
-    result.record = {"format_version": FORMAT_VERSION} | result.record | about_folder
-    folder.replace({RECORD: partial(text, [json.dumps(result.record, indent=1, ensure_ascii=False), "\n"])} | writers)
-    result.folder = folder.path
+        writers[data["model"]["file"]] = partial(model_file.save, pipeline)
+    kinds = {name: {key: _kind(cells) for key, cells in getattr(result, name).columns.items()} for name in TABLES}
+    about_folder = {"config_file": _owner(folder.path, config_file), "files": list(writers), "columns": kinds}
+    record = {"format_version": FORMAT_VERSION} | result.record | about_folder
+    folder.replace({RECORD: partial(text, [json.dumps(record, indent=1, ensure_ascii=False), "\n"])} | writers)
+
+
+def _kind(column: Any) -> str:
+    """How to read a column back. In a mixed one, such as `keep`, no text looks like a number."""
+    if isinstance(column, np.ndarray):
+        return "array"
+    types = set(map(type, column)) - {type(None)}
+    return "number" if str not in types else "text" if len(types) == 1 else "mixed"
 
 
 def _owner(folder: Path, config_file: Path | None) -> str | None:
@@ -78,6 +84,12 @@ def latest_first(results: Path) -> list[Path]:
     return [file.parent for file in sorted(records, key=lambda file: -file.stat().st_mtime_ns)]
 
 
+def latest(results: Path) -> Path:
+    if not (folders := latest_first(results)):
+        raise InputError(f"{results}: there is no run here yet; start with `lrexp run CONFIG`")
+    return folders[0]
+
+
 def inputs_exist(record: dict[str, Any]) -> bool:
     data = record["config"]["data"]
     specs = data if isinstance(data, list) else [data]
@@ -85,35 +97,37 @@ def inputs_exist(record: dict[str, Any]) -> bool:
 
 
 def read(folder: Path) -> Result:
-    """Without the pipelines, which `Pipeline.load` opens."""
+    """Without the pipelines, which `model_file.load` opens."""
     record = read_record(folder)
     try:
-        tables = {name: _read_table(folder / f"{name}.csv") for name in TABLES}
-        return Result(**tables, record=record, details=json.loads((folder / _DETAILS).read_bytes()), folder=folder)  # type: ignore[arg-type]
-    except (OSError, ValueError, StopIteration) as error:
+        tables = {name: _read_table(folder, name, record) for name in TABLES}
+        if record["format_version"] == 1:
+            migrations.run_from_1(record, tables)
+        figure_data = json.loads((folder / _FIGURE_DATA).read_bytes())
+    except (OSError, ValueError, LookupError, TypeError, StopIteration, csv.Error) as error:
         raise InputError(f"{folder}: a file of the run is missing or was changed ({error}); run it again") from None
+    return Result(**tables, record=record, figure_data=figure_data, pipelines=[], folder=folder)
 
 
-def _read_table(path: Path) -> Table:
+def _read_table(folder: Path, table: str, record: dict[str, Any]) -> Table:
     csv.field_size_limit(limits.LINE_BYTES)
-    with open(path, newline="", encoding="utf-8") as file:
+    with open(folder / f"{table}.csv", newline="", encoding="utf-8") as file:
         rows = csv.reader(file)
         names = next(rows)
         cells = list(zip(*rows, strict=True)) or [()] * len(names)
+    kinds = record["columns"][table] if record["format_version"] > 1 else migrations.column_kinds_of_1(names)
     columns: dict[str, Any] = {}
-    by_feature = names.index("feature") if "feature" in names else len(names)
-    for position, (name, column) in enumerate(zip(names, cells, strict=True)):
-        if position > by_feature and name not in _TEXT_COLUMNS:
+    for name, column in zip(names, cells, strict=True):
+        if kinds[name] == "array":
             columns[name] = np.array([float(cell) if cell else math.nan for cell in column])
         else:
-            meaning = {cell: _cell(cell, name in _TEXT_COLUMNS, name in (*AXES, "a", "b")) for cell in set(column)}
-            columns[name] = [meaning[cell] for cell in column]
+            columns[name] = list(map({cell: _cell(cell, kinds[name]) for cell in set(column)}.__getitem__, column))
     return Table(columns)
 
 
-def _cell(text: str, is_text: bool, may_be_text: bool) -> Any:
+def _cell(text: str, kind: str) -> Any:
     if not text:
         return None
-    if is_text or (not formats.NUMBER.fullmatch(text) and (may_be_text or text == "test")):
+    if kind == "text" or (kind == "mixed" and not formats.NUMBER.fullmatch(text)):
         return formats.unguard_formula(text)
     return int(text) if text.lstrip("-").isdecimal() else float(text)

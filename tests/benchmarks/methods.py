@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 import pandas
 from imblearn import ensemble, over_sampling, under_sampling
+from lrexp.models.fitting import Fitter
+from lrexp.models.settings import Settings
 from scipy import sparse
 from sklearn import feature_selection, linear_model, multiclass, preprocessing
 from sklearn.datasets import load_svmlight_file
@@ -19,8 +21,6 @@ from lrexp.data.libsvm.reader import IdSchema
 from lrexp.data.spec import DataSpec
 from lrexp.engine.sgd import Schedule
 from lrexp.models import imbalance
-from lrexp.models.fitting import Fitter
-from lrexp.models.settings import Settings
 from lrexp.selectors import scores
 from lrexp.selectors.searches import SEARCHES, Search
 from lrexp.selectors.training import Training

@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from lrexp.arm import Arm, count_of
 from lrexp.config.draft import drafted
-from lrexp.config.grid import Arm, expand
+from lrexp.config.grid import expand
 from lrexp.config.loading import Overrides
 from lrexp.data import labels
 from lrexp.data.libsvm import reader as libsvm
@@ -16,12 +18,13 @@ from lrexp.data.libsvm.reader import IdSchema
 from lrexp.data.source import Source
 from lrexp.data.spec import DataSpec
 from lrexp.errors import InputError, listed, note, quoted
-from lrexp.evaluation.splitters import ALL_ROWS, Folds
-from lrexp.fitting.fitter import Protocol, Workbench
+from lrexp.evaluation.splitters import Folds, Split, search_splits
+from lrexp.fitting.fitter import Fitter, fit_full_models
 from lrexp.fitting.pipeline import Pipeline
+from lrexp.fitting.preparing import TrainingRows, prepare
 from lrexp.matrix import Array
 from lrexp.results.table import Table
-from lrexp.selectors.scores import DATA_SCORES
+from lrexp.selectors.registry import SELECTORS
 
 
 def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:
@@ -34,25 +37,27 @@ def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:
         config, draft = drafted(path, overrides, jobs, opened)
         dataset, schema = draft.dataset, draft.dataset.schema
         selector = config.axis("selector")[0]
-        if "transform" in config.quiet_keys and (selector == "chi2" or selector in DATA_SCORES):
+        if "transform" in config.quiet_keys and SELECTORS[selector].uses == "data":
             # Only weights need a common scale, and centring would change what chi-square counts.
             config = replace(config, stated=config.stated | {"transform": ["none"]})
         if draft.cells or config.axis("transform") != ["none"]:
             note(draft.in_words(config))
-        entries = expand(config, [len(dataset.classes)])
+        entries = expand(config, len(dataset.classes))
         if len(entries) > 1:
             raise InputError("--set: select makes one selection; give single values, not lists")
         arm = entries[0].shown
-        protocol = Protocol(Folds(0, 0, config.option("seed")), config.metric, config.option("sgd"), None)
+        seed = Split().seed(arm.seed)
+        rows = TrainingRows(None, seed, partial(search_splits, Folds(dataset.y, dataset.classes, 0), None, seed))
         arms = [arm if isinstance(schema, IdSchema) else replace(arm, keep="100%")]
         with threadpool_limits(1, "blas"):
-            bench = Workbench(dataset, np.arange(len(dataset.y)), ALL_ROWS, protocol, arms)
-            if any(step.expands for step in bench.preparation.steps):
+            preparation, training = prepare(dataset, arm, rows)
+            fit_full_models([fitter := Fitter(training, arms)])
+            if any(step.expands for step in preparation.steps):
                 raise InputError("--set transform: select keeps the file's own features; use no bins or products")
             if isinstance(schema, IdSchema):
-                ids = schema.ids[bench.occurring[bench.kept(arm)]]
+                ids = schema.ids[training.occurring[fitter.kept(arm)]]
             else:
-                owners = np.searchsorted(schema.spans, bench.occurring[bench.order(arm)], side="right") - 1
+                owners = np.searchsorted(schema.spans, training.occurring[fitter.order(arm)], side="right") - 1
         if isinstance(schema, IdSchema):
             copy.seek(0)
             yield from libsvm.keeping(Source(copy, draft.spec.encoding), schema.format, ids, jobs)
@@ -63,7 +68,7 @@ def select(path: str, overrides: Overrides, jobs: int) -> Iterator[bytes]:
 
 def _best_columns(arm: Arm, best_first: list[str]) -> set[str]:
     columns = list(dict.fromkeys(best_first))
-    return set(columns[: arm.count_to_keep(len(columns))])
+    return set(columns[: count_of(arm.keep, len(columns))])
 
 
 @dataclass

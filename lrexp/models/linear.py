@@ -1,0 +1,107 @@
+"""Logistic, softmax and least-squares regression, as problems for the engine."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lrexp.arm import Arm
+from lrexp.engine import sgd
+from lrexp.engine.batch import Member, solve_together
+from lrexp.engine.l1 import L1Path
+from lrexp.engine.losses import for_classes
+from lrexp.engine.problem import Solution, worst_status
+from lrexp.errors import InputError
+from lrexp.matrix import Array
+from lrexp.models import imbalance
+from lrexp.models.model import Model
+from lrexp.models.multiclass import code_matrix
+from lrexp.models.registry import CLASSIFIER_KEYS, MODELS, ModelKind, Request, one_by_one
+
+
+def fit(requests: list[Request]) -> list[Model]:
+    by_matrix: dict[int, list[Request]] = {}
+    for request in filter(_shares_passes, requests):
+        by_matrix.setdefault(id(request.sample.matrix), []).append(request)
+    alone = [request for request in requests if not _shares_passes(request)]
+    models = dict(zip(alone, one_by_one(_fit_alone)(alone)))
+    for together in by_matrix.values():
+        models.update(zip(together, _fit_together(together)))
+    return [models[request] for request in requests]
+
+
+def _shares_passes(request: Request) -> bool:
+    arm = request.arm
+    is_smooth = arm.solver != "sgd" and arm.penalty != "l1"
+    return is_smooth and arm.resample in (None, "none") and arm.multiclass != "ovo"
+
+
+def _fit_together(requests: list[Request]) -> list[Model]:
+    """On the shared matrix, in which the rows that do not train have weight 0."""
+    rows: dict[tuple[object, ...], tuple[Array, Array, Array | None]] = {}
+    members, priors = [], []
+    for request in requests:
+        sample, arm = request.sample, request.arm
+        if (key := (sample, arm.reweight, arm.target)) not in rows:
+            weights = imbalance.row_weights(arm.reweight, sample.y, sample.classes)
+            shares = imbalance.class_shares(sample.y, weights, sample.classes)
+            rows[key] = sample.spread(_target(arm, sample.y)), sample.spread(weights), shares
+        members.append(list(_members(request, *rows[key][:2], request.columns)))
+        priors.append(rows[key][2])
+    solved = iter(solve_together(requests[0].sample.matrix, [member for own in members for member in own]))
+    return [_model(request, [[next(solved) for _ in own]], p) for request, own, p in zip(requests, members, priors)]
+
+
+def _fit_alone(request: Request) -> Model:
+    arm, runs = request.arm, []
+    for X, y, weights in imbalance.training_sets(request):
+        members = _members(request, _target(arm, y), weights, None)
+        if arm.solver == "sgd":
+            runs.append([sgd.train(member.problem(X), arm.strength, arm.sgd, arm.seed)[0] for member in members])
+        elif arm.penalty == "l1":
+            runs.append([L1Path(member.problem(X), member.start).solve(arm.strength) for member in members])
+        elif arm.multiclass == "ovo":  # each pair has few of the rows
+            runs.append([solve_together(X, [member])[0] for member in members])
+        else:
+            runs.append(solve_together(X, list(members)))
+    return _model(request, runs, imbalance.class_shares(y, weights, request.sample.classes))
+
+
+def _target(arm: Arm, y: Array) -> Array:
+    if arm.target != "log1p":
+        return y
+    if y.min() <= -1:
+        raise InputError(f"target: log1p needs labels above -1, but one is {y.min():g}; use `target: none`")
+    return np.log1p(y)
+
+
+def _code(request: Request) -> Array | None:
+    strategy, classes = request.arm.multiclass, len(request.sample.classes)
+    return None if strategy in (None, "softmax") else code_matrix(strategy, classes, request.arm.seed)
+
+
+def _members(request: Request, y: Array, weights: Array, columns: Array | None) -> Iterator[Member]:
+    """One problem, or one for each two-class split of the classes."""
+    arm, code, start = request.arm, _code(request), request.start
+    if code is None:
+        yield Member(for_classes(y, weights, len(request.sample.classes)), bool(arm.bias), arm.strength, columns, start)
+        return
+    for output, sides in enumerate(code.T):
+        loss = for_classes((sides > 0).view(np.int8)[y], weights if sides.all() else weights * np.abs(sides)[y], 2)
+        yield Member(loss, bool(arm.bias), arm.strength, columns, None if start is None else start[:, [output]])
+
+
+def _model(request: Request, runs: list[list[Solution]], priors: Array | None) -> Model:
+    """Each run is one training set's solutions, output by output. Runs are averaged."""
+    arm, classes = request.arm, len(request.sample.classes)
+    if classes:
+        link = "logistic" if classes == 2 else arm.multiclass or "softmax"
+    else:
+        link = "log1p" if arm.target == "log1p" else "identity"
+    coefficients = np.mean([np.hstack([solution.coefficients for solution in run]) for run in runs], axis=0)
+    status = worst_status(solution.converged for run in runs for solution in run)
+    return Model(link, coefficients, status, priors, _code(request))
+
+
+MODELS["logistic"] = ModelKind(fit, ("solver", "penalty", "C", "bias", "multiclass", *CLASSIFIER_KEYS))
+MODELS["ridge"] = ModelKind(fit, ("alpha", "bias", "target"), for_classes=False)
+MODELS["least-squares"] = ModelKind(fit, ("bias", "target"), for_classes=False)

@@ -3,23 +3,28 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lrexp import matrix
-from lrexp.data import labels
+from lrexp.data import arff, labels
+from lrexp.data.ids import IdSchema
+from lrexp.data.inputs import Input, Memory, labelled_only, opened
 from lrexp.data.libsvm import reader as libsvm
-from lrexp.data.libsvm.reader import IdSchema
-from lrexp.data.recognise import recognise
+from lrexp.data.recognise import is_arff, recognise
 from lrexp.data.source import Source
-from lrexp.data.spec import DataSpec, Rows
-from lrexp.data.tables import schema as table
+from lrexp.data.spec import DataSpec, Rows, Training
 from lrexp.data.tables.schema import TableSchema
 from lrexp.errors import InputError, listed, quoted
 from lrexp.matrix import Array, Matrix
 
+if TYPE_CHECKING:  # pyarrow loads only when a table is read
+    from lrexp.data.tables.cells import Cells
+
 Schema = IdSchema | TableSchema
 LARGEST_VALUE = 1e100  # sums of squares must stay finite
+_TABLE_KEYS = ("label", "drop", "categorical", "text", "id", "group", "time", "separator", "sheet")
 
 
 @dataclass
@@ -32,83 +37,130 @@ class Dataset:
     checksums: dict[str, str]
     test_X: Matrix | None = None
     test_y: Array | None = None
-    groups: Array | None = None  # each row's fold id, where a file gives them
+    groups: Array | None = None  # from data.group, numbered from 0 in the order of the values
+    test_groups: Array | None = None  # numbered on their own
+    times: Array | None = None  # from data.time
+    unlabelled: int = 0  # training and test rows that were left out
+    labelled: Array | None = None  # for each row of the training file, where some were left out
 
     @cached_property
     def names(self) -> list[str]:
         return self.schema.names
 
 
-def format_of(source: Source, spec: DataSpec) -> str:
-    return "table" if source.is_parquet else spec.format or recognise(source)
+def load(spec: DataSpec, real_target: bool, jobs: int = 1, ngrams: int = 1) -> Dataset:
+    source = opened(spec.train, spec.encoding)
+    content = read_content(source, replace(spec, format=format_of(source, spec)), jobs)
+    if not isinstance(content, tuple):
+        from lrexp.data.tables.training import from_cells
+
+        content = from_cells(content, spec, real_target, jobs, ngrams)
+    return build(source, spec, *content, real_target, jobs)
 
 
-def read_training(source: Source, spec: DataSpec, jobs: int) -> tuple[Schema, Rows]:
-    format = format_of(source, spec)
-    if format == "table":
-        from lrexp.data.tables.cells import read_all_cells
+def format_of(source: Input, spec: DataSpec) -> str | None:
+    """None for an array."""
+    if not isinstance(source, Source) or source.kind != "text":
+        return None if source.kind == "array" else "table"
+    return "arff" if is_arff(source) else spec.format or ("table" if spec.separator else recognise(source))
 
-        return table.from_cells(read_all_cells(source, spec, jobs), spec, source.name)
-    for key in ("label", "drop", "categorical"):
+
+def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Schema, Training]":
+    """A whole training file in `spec.format`: a table's cells, which have yet to get roles, or else its rows."""
+    if spec.format == "arff":
+        assert isinstance(source, Source)
+        file = arff.Arff(source)
+        if file.is_matrix(spec):
+            return _labelled(*arff.read(file, spec), source.name)
+        from lrexp.data.tables import formats
+
+        return formats.joined(formats.arff_blocks(file, file.names[file.label(spec)]), spec, source.name)
+    if spec.format == "table" or (isinstance(source, Memory) and not matrix.is_sparse(source.X) and source.has_gaps):
+        from lrexp.data.tables import formats
+
+        return formats.joined(formats.blocks(source, spec, jobs), spec, source.name)
+    for key in _TABLE_KEYS:
         if getattr(spec, key):
-            raise InputError(f"{source.name}: data.{key} is for tables, but this file is {format}; remove it")
-    schema, rows = libsvm.read(source, format, jobs)
-    if not rows.X.shape[0]:
-        raise InputError(f"{source.name}:1: the file has no rows; check the path")
-    if not len(schema.ids):
-        raise InputError(f"{source.name}:1: no row has a feature; check the separator and data.format")
+            raise InputError(
+                f"{source.name}: data.{key} is for tables, but this is {spec.format or 'an array'}; remove it"
+            )
+    if isinstance(source, Memory):
+        schema = IdSchema("array", np.arange(source.X.shape[1]), not matrix.is_sparse(source.X))
+        rows = source.rows(len(schema.ids), schema.dense, need_labels=True)
+    else:
+        assert isinstance(source, Source) and spec.format
+        schema, rows = libsvm.read(source, spec.format, jobs)
+    schema, training = _labelled(schema, rows, source.name)
     if spec.names:
         schema = replace(schema, given_names=_read_names(Source(spec.names, spec.encoding), schema.ids))
-    return schema, rows
+    return schema, training
 
 
-def read_like(schema: Schema, source: Source, jobs: int) -> Rows:
-    """A whole labelled file in the features of `schema`."""
-    blocks = [rows for rows in schema.read(source, True, jobs) if rows.X.shape[0]]
-    if not blocks:
-        raise InputError(f"{source.name}:1: the file has no rows; check the path")
-    return Rows(matrix.stacked([rows.X for rows in blocks]), np.concatenate([rows.labels for rows in blocks]))
+def _labelled(schema: IdSchema, rows: Rows, name: str) -> tuple[IdSchema, Training]:
+    kept = labelled_only(rows)
+    assert rows.labels is not None and kept.labels is not None
+    if not len(kept.labels):
+        raise InputError(f"{name}:1: the file has no rows{' with a label' * bool(len(rows.labels))}; check the path")
+    if not len(schema.ids):
+        raise InputError(f"{name}:1: no row has a feature; check the separator and data.format")
+    return schema, Training(kept.X, kept.labels, None if kept is rows else ~labels.is_blank(rows.labels))
 
 
-def load(spec: DataSpec, real_target: bool, jobs: int = 1) -> Dataset:
-    source = Source(spec.train, spec.encoding)
-    return build(source, spec, *read_training(source, spec, jobs), real_target, jobs)
-
-
-def build(source: Source, spec: DataSpec, schema: Schema, rows: Rows, real_target: bool, jobs: int) -> Dataset:
+def build(source: Input, spec: DataSpec, schema: Schema, training: Training, real_target: bool, jobs: int) -> Dataset:
     """From the training file's rows; reads the test file."""
-    assert rows.labels is not None
-    classes = [] if real_target else labels.find_classes(rows.labels, spec.positive, source.name)
-    dataset = Dataset(source.name, schema, classes, rows.X, _targets(rows, classes, source.name), {})
-    dataset.checksums["train"] = source.checksum
+    classes = [] if real_target else labels.find_classes(training.labels, spec.positive, source.name)
+    y = _targets(training.X, training.labels, classes, source.name)
+    dataset = Dataset(source.name, schema, classes, training.X, y, {"train": source.checksum})
+    dataset.groups, dataset.times, dataset.labelled = training.groups, training.times, training.labelled
+    dataset.unlabelled = 0 if training.labelled is None else int((~training.labelled).sum())
     if spec.test:
-        test_source = Source(spec.test, spec.encoding)
-        test = read_like(schema, test_source, jobs)
-        dataset.test_X, dataset.test_y = test.X, _targets(test, classes, test_source.name)
-        dataset.checksums["test"] = test_source.checksum
+        _add_test(dataset, opened(spec.test, spec.encoding), spec, jobs)
     matrix.release_memory(dataset.X)
     return dataset
 
 
-def _targets(rows: Rows, classes: list[str], name: str) -> Array:
-    assert rows.labels is not None
-    if matrix.largest_size(rows.X) > LARGEST_VALUE:
+def _add_test(dataset: Dataset, source: Input, spec: DataSpec, jobs: int) -> None:
+    schema = dataset.schema
+    if isinstance(schema, TableSchema):  # the group column's cells come along as if they were ids
+        schema = replace(schema, id_columns=[schema.group] if schema.group else [])
+    blocks = [rows for rows in schema.all_rows(source, spec, True, jobs) if rows.X.shape[0]]
+    if not blocks:
+        raise InputError(f"{source.name}:1: the file has no rows; check the path")
+    X, found = matrix.stacked([rows.X for rows in blocks]), np.concatenate([rows.labels for rows in blocks])
+    kept = np.flatnonzero(~labels.is_blank(found))
+    if not len(kept):
+        raise InputError(f"{source.name}:1: no row has a label; use `lrexp predict` for such a file")
+    dataset.test_X = X if len(kept) == len(found) else X[kept]
+    dataset.test_y = _targets(dataset.test_X, found, dataset.classes, source.name)[kept]
+    dataset.unlabelled += len(found) - len(kept)
+    dataset.checksums["test"] = source.checksum
+    for column in blocks[0].ids:
+        cells = [cell.strip() for rows in blocks for cell in rows.ids[column]]
+        if gaps := [row for row in kept.tolist() if not cells[row]]:
+            raise InputError(f"{source.name}: row {gaps[0] + 1:,} has no group in column {quoted(column)}; fill it in")
+        dataset.test_groups = labels.group_codes([cells[row] for row in kept.tolist()])
+
+
+def _targets(X: Matrix, found: Array, classes: list[str], name: str) -> Array:
+    if matrix.largest_size(X) > LARGEST_VALUE:
         raise InputError(f"{name}: a value is larger in size than the limit of {LARGEST_VALUE:g}; rescale it")
     if not classes:
-        if rows.labels.dtype.kind != "f":
+        if found.dtype.kind != "f":
+            texts = [value for value in labels.distinct(found)[0] if isinstance(value, str)]
+            words = sorted(texts, key=lambda text: not any(map(str.isalpha, text)))
             raise InputError(
-                f"{name}: regression needs numeric labels, but they are {listed(np.unique(rows.labels), 3)}; "
+                f"{name}: regression needs numeric labels, but they are {listed(map(quoted, words), 3)}; "
                 "use a classifier, or name another column in data.label"
             )
-        if matrix.largest_size(rows.labels) > LARGEST_VALUE:
+        if matrix.largest_size(found) > LARGEST_VALUE:
             raise InputError(f"{name}: a label is larger in size than the limit of {LARGEST_VALUE:g}; rescale it")
-        return rows.labels
-    y = labels.encode(rows.labels, classes)
-    if (y < 0).any():
-        row = int(y.argmin())
+        return found
+    y = labels.encode(found, classes)
+    if (y < 0).any() and (unseen := (y < 0) & ~labels.is_blank(found)).any():
+        row = int(unseen.argmax())
         raise InputError(
-            f"{name}: row {row + 1:,} has the label {quoted(labels.spelled(rows.labels[row].item()))}, which "
-            f"training never saw (it has {listed(classes)}); mend the label or remove those rows"
+            f"{name}: row {row + 1:,} has the label {quoted(labels.spelled(found[row]))}, which "
+            f"training never saw (it has {listed(map(quoted, classes))}); mend the label or remove those rows"
         )
     return y
 

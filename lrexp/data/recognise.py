@@ -1,4 +1,4 @@
-"""Tell libsvm, 0-1 and tables apart by their first rows, and refuse to guess."""
+"""Tell libsvm, 0-1, ARFF and tables apart by their first rows, and refuse to guess."""
 
 import re
 from itertools import islice, pairwise
@@ -6,8 +6,9 @@ from itertools import islice, pairwise
 from lrexp.data.source import Source
 from lrexp.errors import InputError
 
-FORMATS = ("libsvm", "0-1", "table")
-_TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz))?$", re.I)
+FORMATS = ("libsvm", "0-1", "table", "arff")
+TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zstd?))?$", re.I)
+_ARFF_START = re.compile(rb"(?:\s|%[^\n]*+)*+@(?:relation|attribute)\s", re.I)
 _LIBSVM_ROW = re.compile(rb"(?:(?:[-+]?[\w.,+]+)\s+)?(?:qid|-?\d+):[^\s:;|]*(?:\s+\S+:|\s*$)")
 _ZERO_ONE_ROW = re.compile(rb"[-+]?\d+(?:\.\d*)?(?:\s+\d+)*+$")
 
@@ -18,8 +19,14 @@ def first_rows(source: Source, most: int = 200) -> list[bytes]:
     return list(islice(filter(None, lines), most))
 
 
+def is_arff(source: Source) -> bool:
+    return bool(_ARFF_START.match(source.head))
+
+
 def recognise(source: Source) -> str:
-    if source.is_parquet or _TABLE_NAME.search(source.name):
+    if is_arff(source):
+        return "arff"
+    if TABLE_NAME.search(source.name):
         return "table"
     rows = first_rows(source)
     with_features = [row for row in rows if len(row.split(None, 1)) > 1]

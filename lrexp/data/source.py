@@ -1,26 +1,61 @@
 """A data file, pipe or standard input as blocks of whole UTF-8 lines."""
 
-import bz2
 import codecs
-import gzip
 import hashlib
 import io
 import itertools
-import lzma
+import os
+import re
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from lrexp import limits
+from lrexp.data import compression
+from lrexp.data.spec import InMemory
 from lrexp.errors import InputError
 
 BLOCK_BYTES = 4 * 1024 * 1024
-PARQUET_MAGIC = b"PAR1"
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_SUFFIXES = r"(\.(csv|tsv|txt|parquet|pq|svm|libsvm|dat|arff|xls[xmb]?|ods))?(\.(gz|bz2|xz|zstd?))?$"
+_WORKBOOK = rb"(?s)PK\x03\x04.*?(xl/(workbook|worksheets)|opendocument\.spreadsheet)|\xd0\xcf\x11\xe0"
+_UNREAD_FORMATS = {
+    rb"PK\x03\x04.{26}[^\0]*?\.npy": "a NumPy .npz archive",
+    rb"PK\x03\x04": "a zip archive",
+    rb".{257}ustar[\0 ]": "a tar archive",
+    rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
+    rb"MATLAB \d\.\d MAT-file": "a MATLAB .mat file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy .npy file",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"ARROW1\0|FEA1": "an Arrow or Feather file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"RD[XA][23]\n|X\n\0\0\0": "an R data file",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"<stata_dta>": "a Stata file",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": "a SAS file",
+    rb"Obj\x01": "an Avro file",
+    rb"%PDF-": "a PDF document",
+    rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:': "JSON",
+    rb"\s*<(\?xml|(?i:!doctype html|html))": "XML or a web page",
+}
+
+
+def printable(path: object) -> str:
+    """A path for messages, with control characters and bytes that are not UTF-8 escaped."""
+    text = os.fsencode(str(path)).decode(errors="backslashreplace")
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def file_stem(path: str | InMemory) -> str:
+    """A short name for a data set, fit to name a folder."""
+    if isinstance(path, InMemory):
+        return "data"
+    name = "stdin" if path == "-" else re.sub(_SUFFIXES, "", Path(path).name, count=1, flags=re.I)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "_", name).lstrip(".") or "data"
 
 
 class Source:
@@ -28,22 +63,32 @@ class Source:
 
     def __init__(self, path: str | IO[bytes], encoding: str = "utf-8", copy: IO[bytes] | None = None) -> None:
         """`copy` receives the decompressed content as it is read."""
-        self.name = "<stdin>" if path == "-" else str(path)
+        self.name = "<stdin>" if path == "-" else printable(path)
         self._copy = copy
         self._encoding = encoding
         self._digest = hashlib.sha256()
         chunks = self._read(path)
         first = next(chunks, b"")
-        if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise InputError(f"{self.name}:1: this is a zip archive or a workbook; unpack it, or save it as CSV")
-        self.is_parquet = first.startswith(PARQUET_MAGIC) and b"\0" in first
+        self.kind = self._kind(first)
         self.chunks = itertools.chain([first], chunks)
-        if not self.is_parquet:
+        self.head = b""
+        if self.kind == "text":
             blocks = self._whole_lines()
             self.head = next(blocks, (1, b""))[1].removeprefix(codecs.BOM_UTF8)
             if b"\0" in self.head[:100]:
                 raise self.not_utf8(1)
             self.blocks = itertools.chain([(1, self.head)], blocks)
+
+    def _kind(self, start: bytes) -> str:
+        if start.startswith(b"PAR1") and b"\0" in start:
+            return "parquet"
+        if re.match(_WORKBOOK, start):
+            return "workbook"
+        for magic, format in _UNREAD_FORMATS.items():
+            if re.match(magic, start[:1000], re.S):
+                advice = "unpack it" if format.endswith("archive") and "NumPy" not in format else "save it as CSV"
+                raise InputError(f"{self.name}:1: this is {format}, which lrexp does not read; {advice}")
+        return "text"
 
     @property
     def checksum(self) -> str:
@@ -62,16 +107,12 @@ class Source:
                 stream: Any = sys.stdin.buffer if path == "-" else path
                 stream = files.enter_context(open(stream, "rb")) if isinstance(stream, str) else stream
                 stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-                start = stream.peek(8)
-                for magic, decompress in _DECOMPRESSORS.items():
-                    if start.startswith(magic):
-                        stream = files.enter_context(decompress(stream))
-                while chunk := stream.read(BLOCK_BYTES):
+                for chunk in compression.chunks(stream, BLOCK_BYTES):
                     self._digest.update(chunk)
                     if self._copy:
                         self._copy.write(chunk)
                     yield chunk
-        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        except compression.DAMAGE as error:
             reason = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
             raise InputError(f"{self.name}: cannot be read: {reason}") from None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrexp import matrix
+from lrexp.data.ids import IdSchema as IdSchema
 from lrexp.data.libsvm import scanner
 from lrexp.data.recognise import first_rows
 from lrexp.data.source import Source
@@ -52,35 +53,19 @@ class Block:
         return order, (np.diff(self.ids[order], prepend=-1) == 0) & (np.diff(rows, prepend=-1) == 0)
 
 
-@dataclass
-class IdSchema:
-    """The features of a libsvm or 0-1 file: column j holds feature ids[j]."""
+def read_like(schema: IdSchema, source: Source, need_labels: bool, jobs: int) -> Iterator[Rows]:
+    """Another file in the features of `schema`, block by block. Ids that are not among them are ignored."""
+    has_labels = need_labels or not any(b":" in row.split()[0] for row in first_rows(source, 1))
+    format = "0-1" if schema.format == "0-1" else "libsvm"
 
-    format: str
-    ids: Array
-    dense: bool
-    given_names: list[str] | None = None
+    def rows_of(numbered: tuple[int, bytes]) -> Rows:
+        block = scan(source.name, *numbered, format, has_labels).tidied()
+        block.ids = places_of(block.ids, schema.ids)
+        block = block.where(block.ids >= 0)
+        X = matrix.from_entries(block.values, block.ids, block.starts, len(schema.ids), schema.dense)
+        return Rows(X, block.labels if has_labels else None)
 
-    @property
-    def names(self) -> list[str]:
-        return self.given_names or list(map(str, self.ids.tolist()))
-
-    @property
-    def feature_count(self) -> int:
-        return len(self.ids)
-
-    def read(self, source: Source, need_labels: bool, jobs: int) -> Iterator[Rows]:
-        """Another file in these columns, block by block. Ids that are not among them are ignored."""
-        has_labels = need_labels or not any(b":" in row.split()[0] for row in first_rows(source, 1))
-
-        def rows_of(numbered: tuple[int, bytes]) -> Rows:
-            block = scan(source.name, *numbered, self.format, has_labels).tidied()
-            block.ids = places_of(block.ids, self.ids)
-            block = block.where(block.ids >= 0)
-            X = matrix.from_entries(block.values, block.ids, block.starts, len(self.ids), self.dense)
-            return Rows(X, block.labels if has_labels else None)
-
-        return ordered_map(rows_of, source.blocks, jobs)
+    return ordered_map(rows_of, source.blocks, jobs)
 
 
 def read(source: Source, format: str, jobs: int) -> tuple[IdSchema, Rows]:

@@ -1,23 +1,30 @@
-"""One column of cells as numbers or as categories, never by a silent guess."""
+"""One column of cells as numbers, dates, categories or text, never by a silent guess."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lrexp.data.tables.cells import Cells
-from lrexp.data.tables.layout import MISSING
+from lrexp.data import labels
+from lrexp.data.spec import DATE_ORDERS
+from lrexp.data.tables import arrays, dates
+from lrexp.data.tables.numbers import Written, plain_numbers
 from lrexp.errors import InputError, quoted
 from lrexp.matrix import Array
 
-_PLAIN_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-# What a person would read as a number, though float() would not: 1,234.5  $3  (4)  12%
-_WRITTEN_NUMBER = r"^[-+−－(]?[$€£¥]?\s?[-−]?[.,]?\p{Nd}[\p{Nd}.,．'\s\p{Zs}]*([eE][-+]?\d+)?\s?[-)%€]?$"
-_WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s?[\p{L}°/%]{1,5}$"
+if TYPE_CHECKING:
+    from lrexp.data.tables.cells import Cells
+
+MISSING = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "Null")
 FEW_LEVELS = 12
+# What a person would take for a number, whether or not it can be read.
+_LIKE_A_NUMBER = r"^[-+−－(]?\p{Sc}?\s?[-−]?[.,]?\p{Nd}[\p{Nd}.,．'\s\p{Zs}]*([eE][-+]?\d+)?\s?[-)%\p{Sc}]?$"
+_WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s?[\p{L}°/%]{1,5}$"
+_WAYS_OUT = "list it under data.missing, or list the column under data.categorical or data.drop"
 
 
 @dataclass
@@ -33,90 +40,217 @@ class Levels:
 
 
 class Column:
-    def __init__(self, cells: Cells, name: str) -> None:
-        self.name, self._cells = name, cells
+    def __init__(self, cells: "Cells", name: str) -> None:
+        self.name, self._locate = name, cells.locate
         self._values: Any = cells.table.column(name)
-        self._decimal_comma = cells.layout is not None and cells.layout.decimal_comma
+        self._decimal, self._separator, self._date_order = cells.decimal, cells.separator, cells.dates
+        self._stated_missing, self._has_nulls = cells.missing, cells.format != "table"
+        self._missing = MISSING if cells.missing is None else ("", *cells.missing)
+        # The decimal mark or the order of dates: set beforehand to what earlier rows showed, then to what these do.
+        self.notation: str | None = None
+        self.doubt: str | None = None  # how cells with two readings were read
 
-    def levels(self) -> Levels:
-        encoded = self._cleaned.combine_chunks().dictionary_encode()
-        return Levels(encoded.dictionary.to_pylist(), pc.fill_null(encoded.indices, -1).to_numpy())
+    @property
+    def is_readable(self) -> bool:
+        return not pa.types.is_nested(self._values.type)
 
+    def as_written(self) -> list[str]:
+        return [cell or "" for cell in self._text.to_pylist()]
+
+    def documents(self) -> list[str]:
+        return ["" if cell in self._gap_words else cell for cell in self.as_written()]
+
+    def levels(self, known: Collection[str] | None = None) -> Levels:
+        """Given the `known` categories, a word such as NA is a gap unless it is one of them, in any kind of file."""
+        gap_words = self._gap_words if known is None else set(self._missing).difference(known)
+        texts, places = self._levels.texts, self._levels.places
+        codes = _codes(self._missing)
+        if pa.types.is_floating(self._values.type):
+            gap_words = {*gap_words, "nan"}
+        is_gap = [labels.unquoted(text) in gap_words or bool(codes and _number(text) in codes) for text in texts]
+        kept = [text for text, gap in zip(texts, is_gap) if not gap]
+        if all(text != labels.unquoted(text) for text in kept):
+            kept = list(map(labels.unquoted, kept))
+        return Levels(kept, np.append(np.where(is_gap, -1, np.cumsum(np.logical_not(is_gap)) - 1), -1)[places])
+
+    @cached_property
     def numbers(self) -> Array | None:
         """The column as floats, NaN where missing. None if some cell is not a number."""
         kind = self._values.type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            values = pc.cast(self._values, pa.float64(), safe=False).to_numpy()
+            values: Array | None = arrays.to_numpy(self._values.cast(pa.float64(), safe=False))
         else:
-            as_written = pa.types.is_string(kind) and not self._decimal_comma and self._cells.missing is None
-            values = _floats(self._values) if as_written else None
-            values = _floats(self._with_points()) if values is None else values
-        if values is not None and np.isinf(values).any():
-            raise self._refusal(int(np.isinf(values).argmax()), "is not finite; mend it, or leave the cell empty")
+            values = self._parsed_numbers()
+        if values is None:
+            return None
+        if codes := _codes(self._missing):
+            is_single = pa.types.is_float32(kind)
+            values = np.where(np.isin(values, np.array(codes, np.float32 if is_single else float)), np.nan, values)
+        if np.isinf(values).any():
+            raise self.refusal(int(np.isinf(values).argmax()), "is not finite; mend it, or leave the cell empty")
         return values
 
-    def required_numbers(self) -> Array:
-        values = self.numbers()
-        if values is None:
+    def _parsed_numbers(self) -> Array | None:
+        usual = self._decimal or ("." if self._separator == "," else self.notation)
+        if usual == "." or (usual is None and self._separator != ";"):
+            values = plain_numbers(self._text)
+            values = plain_numbers(self._filled) if values is None else values
+            if values is not None:
+                self.notation = self.notation if usual is None else "."
+                return values
+        elif usual == "," and not pc.any(pc.match_substring(self._text, ".")).as_py():
+            values = plain_numbers(pc.replace_substring(self._filled, ",", "."))
+            if values is not None:
+                self.notation = ","
+                return values
+        written, places = self._written
+        if not any(Written(written.texts[:20]).fits(mark).all() for mark in ".,"):
+            return None
+        readings = {mark: written.values(mark) for mark in ".," if written.fits(mark).all()}
+        if not readings:
+            return None
+        if len(readings) == 1:
+            self.notation = next(iter(readings))
+        elif (differs := readings["."] != readings[","]).any():
+            self.notation = self._settled_mark(usual, int(differs.argmax()), readings)
+        values = readings.get(self.notation or ".", next(iter(readings.values())))
+        if (odd := written.other_unit(values)) is not None:
+            raise self.refusal(int((places == odd).argmax()), "differs in its unit from other cells; convert it")
+        return np.append(values, np.nan)[places]
+
+    def _settled_mark(self, usual: str | None, example: int, readings: dict[str, Array]) -> str:
+        """For a column in which every mark may group thousands, as in 1,250."""
+        written, places = self._written
+        text = written.texts[example].as_py()
+        beside_whole_numbers = self._separator == ";" and not written.matching("[.,]").all()
+        mark = usual or ("." if "." in text and not beside_whole_numbers else None)
+        if mark is None:
+            as_point, as_comma = (f"{readings[mark][example]:g}" for mark in ".,")
+            raise self.refusal(
+                int((places == example).argmax()),
+                f"may be {as_point} or {as_comma}; write numbers without thousands separators, and with "
+                "other than three decimals",
+            )
+        if mark not in text:
+            self.doubt = f"read {quoted(text)} in column {quoted(self.name)} as {readings[mark][example]:g}"
+        return mark
+
+    @cached_property
+    def days(self) -> Array | None:
+        """The column as days since 1970, NaN where missing. None unless its first values are mostly dates."""
+        if pa.types.is_timestamp(self._values.type) or pa.types.is_date(self._values.type):
+            return dates.typed_days(self._values)
+        written, places = self._written
+        first = dates.both_readings(written.texts[:20].to_pylist())
+        if 2 * np.isnan(first).all(axis=1).sum() > len(first):
+            return None
+        days = dates.typed_days(written.texts)
+        if days is None:
+            days = self._in_one_order(dates.both_readings(written.texts.to_pylist()), places)
+        return np.append(days, np.nan)[places]
+
+    def _in_one_order(self, readings: Array, places: Array) -> Array:
+        failures = np.isnan(readings).sum(axis=0)
+        differs = readings[:, 0] != readings[:, 1]
+        if self._date_order or failures[0] != failures[1]:
+            self.notation = self._date_order or DATE_ORDERS[int(failures.argmin())]
+        elif self.notation is None and not failures[0] and differs.any():
+            raise self.refusal(
+                int((places == differs.argmax()).argmax()),
+                "may have the day or the month first; set data.dates to day-first or month-first",
+            )
+        days = readings[:, int(self.notation == DATE_ORDERS[1])]
+        if np.isnan(days).any():
+            row = int((places == np.isnan(days).argmax()).argmax())
+            kind = f"{self.notation} date" if self.notation else "date"
+            raise self.refusal(row, f"is not a {kind}, though the column holds dates; mend it, {_WAYS_OUT}")
+        return days
+
+    def required(self, kind: str) -> Array:
+        """As a number or a date."""
+        values = self.numbers if kind == "number" else self.days
+        if values is not None:
+            return values
+        if kind == "number":
             raise self.stray_cell()
-        return values
+        written, places = self._written
+        stray = np.isnan(dates.both_readings(written.texts[:20].to_pylist())).all(axis=1).argmax()
+        raise self.refusal(int((places == stray).argmax()), "is not a date, as in training; write it as 2024-12-31")
 
     def check_na(self, levels: Levels) -> None:
         """Among codes such as EU and AS, NA may be one of them."""
         are_codes = levels.texts and all(len(text) == 2 and text.isupper() for text in levels.texts)
-        if are_codes and self._cells.missing is None and pa.types.is_string(self._values.type):
-            row = pc.index(pc.utf8_trim_whitespace(self._values), "NA").as_py()
-            if row >= 0:
-                raise self._refusal(row, "may be a category or a missing cell; set data.missing to [] or to [NA]")
-
-    def number_share(self) -> float:
-        """The share of filled cells that a person would read as numbers."""
-        counted = pc.value_counts(self._cleaned.drop_null())
-        texts, counts = counted.field("values"), counted.field("counts").to_numpy()
-        pattern = _WRITTEN_NUMBER + (f"|{_WITH_UNIT}" if len(texts) > FEW_LEVELS else "")
-        numeric = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
-        by_cell = counts[numeric].sum() / max(counts.sum(), 1)
-        # One word may fill most cells of a column that is otherwise all numbers.
-        return max(by_cell, 0.5) if numeric.sum() > FEW_LEVELS and len(texts) - numeric.sum() <= 3 else by_cell
-
-    def stray_cell(self) -> InputError:
-        plain = pc.fill_null(pc.match_substring_regex(self._with_points(), _PLAIN_NUMBER), True).to_numpy()
-        form = "1234 or 1234,5, since a point in this file may group thousands" if self._decimal_comma else "1234.5"
-        return self._refusal(
-            int(plain.argmin()),
-            f"is not a plain number, though the column holds numbers; write it as {form}, "
-            "list it under data.missing, or list the column under data.categorical or data.drop",
-        )
-
-    def _refusal(self, row: int, problem: str) -> InputError:
-        cell = quoted(str(self._values[row].as_py()))
-        return InputError(f"{self._cells.locate(row)}: {cell} in column {quoted(self.name)} {problem}")
+        if are_codes and self._stated_missing is None and not self._has_nulls and "NA" in self._levels.texts:
+            row = int((self._levels.places == self._levels.texts.index("NA")).argmax())
+            raise self.refusal(row, "may be a category or a missing cell; set data.missing to [] or to [NA]")
 
     @cached_property
-    def _cleaned(self) -> Any:
-        """As text, without padding or single quotes, and null where missing."""
+    def number_share(self) -> float:
+        """The share of filled cells that a person would read as numbers."""
+        written, places = self._written
+        counts = np.bincount(places + 1, minlength=len(written.texts) + 1)[1:]
+        numeric = written.matching(_LIKE_A_NUMBER + (f"|{_WITH_UNIT}" if len(counts) > FEW_LEVELS else ""))
+        by_cell = counts[numeric].sum() / max(counts.sum(), 1)
+        # One word may fill most cells of a column that is otherwise all numbers.
+        return max(by_cell, 0.5) if numeric.sum() > FEW_LEVELS and len(counts) - numeric.sum() <= 3 else by_cell
+
+    def stray_cell(self) -> InputError:
+        written, places = self._written
+        fits = max((written.fits(mark) for mark in ".,"), key=np.sum)
+        row = int((places == fits.argmin()).argmax())
+        return self.refusal(row, f"is not a plain number, though the column holds numbers; mend it, {_WAYS_OUT}")
+
+    def refusal(self, row: int, problem: str) -> InputError:
+        cell = quoted(str(self._values[row].as_py() or ""))
+        return InputError(f"{self._locate(row)}: {cell} in column {quoted(self.name)} {problem}")
+
+    @property
+    def _gap_words(self) -> Collection[str]:
+        """Where a file has real nulls, NA is a word like any other."""
+        return ("", "?") if self._has_nulls and self._stated_missing is None else self._missing
+
+    @cached_property
+    def _text(self) -> Any:
+        values = self._values
+        if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+            return values
         try:
-            text = pc.utf8_trim_whitespace(pc.cast(self._values, pa.string()))
+            if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
+                values = values.cast(pa.dictionary(values.type.index_type, arrays.TEXT))  # as Polars gives them
+            return values.cast(arrays.TEXT)
         except pa.ArrowException:
-            raise self._refusal(0, "is neither a number nor text; list the column under data.drop") from None
+            raise self.refusal(0, "is neither a number nor text; list the column under data.drop") from None
+
+    @cached_property
+    def _levels(self) -> Levels:
+        texts, places = arrays.distinct(pc.utf8_trim_whitespace(self._text))
+        return Levels(texts.to_pylist(), places)
+
+    @property
+    def _filled(self) -> Any:
+        """Without padding or single quotes, and null where a word marks a gap."""
+        text = pc.utf8_trim_whitespace(self._text)
         if pc.any(pc.starts_with(text, "'")).as_py():
             text = pc.replace_substring_regex(text, r"^'(.*)'$", r"\1")
-        return pc.if_else(
-            pc.is_in(text, pa.array(MISSING if self._cells.missing is None else ["", *self._cells.missing])), None, text
-        )
+        return pc.if_else(pc.is_in(text, _as_array(self._missing)), pa.nulls(1, text.type)[0], text)
 
-    def _with_points(self) -> Any:
-        text = self._cleaned
-        if pc.any(pc.starts_with(text, "−")).as_py():  # the typographic minus
-            text = pc.replace_substring(text, "−", "-")
-        if self._decimal_comma:  # beside decimal commas a point may group thousands, so it must not parse
-            text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
-        return text
+    @cached_property
+    def _written(self) -> tuple[Written, Array]:
+        texts, places = arrays.distinct(self._filled)
+        return Written(texts), places
 
 
-def _floats(text: Any) -> Array | None:
+_as_array = cache(arrays.texts)
+
+
+@cache
+def _codes(missing: tuple[str, ...]) -> list[float]:
+    """The numbers among the words for a gap, which match however they are written."""
+    return [number for number in map(_number, missing) if number == number]
+
+
+def _number(text: str) -> float:
     try:
-        pc.cast(text.slice(0, 20), pa.float64())  # a failing cast is slow on a long column
-        return pc.cast(text, pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan

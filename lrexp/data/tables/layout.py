@@ -1,50 +1,75 @@
-"""Where a text table starts, whether it has a header, and how it writes its numbers."""
+"""Where a table in a text file or a sheet starts, whether it has a header, and how it writes its numbers."""
 
-import csv
-import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from lrexp import limits
-from lrexp.data.source import Source
-from lrexp.errors import InputError, quoted
+import numpy as np
+import pyarrow.compute as pc
 
-MISSING = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "Null"]
-_HAS_DIGITS_ONLY = re.compile(r"['\"]?[-+−]?[$€£¥]?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?%?['\"]?")
-# 1,234 may be a thousand; 0,123 and 1,23 cannot.
-_SURE_DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
-_GROUPED_BY_POINTS = re.compile(r"-?(0|[1-9]\d{0,2}(\.\d{3})*)")
-_SAMPLE_ROWS = 300
+from lrexp.data.tables import arrays
+from lrexp.data.tables.cells import Cells
+from lrexp.data.tables.columns import MISSING
+from lrexp.data.tables.dates import looks_like_date
+from lrexp.data.tables.numbers import decimal_mark
+from lrexp.data.tables.roles import check_names
+from lrexp.errors import InputError, counted, note, quoted
+from lrexp.matrix import Array
+
+SAMPLE_ROWS = 300
+_SAMPLE_COLUMNS = 200
+_HAS_DIGITS_ONLY = re.compile(r"['\"]?[-+−(]?[$€£¥]?\s?-?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?[%€)]?['\"]?")
 
 
 @dataclass
 class Layout:
-    separator: str
     names: list[str]  # of every cell in a row; empty for a column with no name and no content
-    has_header: bool
+    header: list[str] | None
     skipped_lines: int  # titles and the header
-    decimal_comma: bool
+    decimal: str | None
     has_row_names: bool  # a first column that the header leaves unnamed, as pandas and R write their index
 
+    def named(self, cells: Cells) -> Cells:
+        """Parsed cells under their names, without empty rows and the headers of files that were joined."""
+        empty = _rows_equal_to(cells, [""] * len(self.names))[: None if len(self.names) > 1 else 0]
+        skipped = np.concatenate([empty, _rows_equal_to(cells, self.header)]) if self.header else empty
+        if len(skipped):
+            cells = cells.take(np.setdiff1d(np.arange(len(cells)), skipped))
+        for j in (j for j, name in enumerate(self.names) if not name):
+            filled = arrays.to_numpy(pc.match_substring_regex(cells.table.column(j), r"\S"), False)
+            if filled.any():
+                where = cells.locate(int(filled.argmax()))
+                raise InputError(f"{where}: a cell stands in a column that has no name; name the column in a header")
+        table = cells.table.select([j for j, name in enumerate(self.names) if name])
+        return replace(
+            cells,
+            table=table.rename_columns(list(filter(None, self.names))),
+            has_header=self.header is not None,
+            decimal=self.decimal,
+            index=(self.names[0],) * self.has_row_names,
+            empty_rows=len(empty),
+        )
 
-def read_rows(text: str, separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
-    csv.field_size_limit(limits.LINE_BYTES)
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+
+def _rows_equal_to(cells: Cells, wanted: list[str]) -> Array:
+    rows = np.arange(len(cells))
+    for j, cell in enumerate(wanted):
+        if not len(rows):
+            break
+        column = cells.table.column(j)
+        column = pc.utf8_trim(column.take(arrays.integers(rows)) if j else column, " \t\n\ufeff")
+        rows = rows[arrays.to_numpy(pc.equal(column, arrays.texts([cell])[0]), not cell)]
+    return rows
 
 
-def find_layout(source: Source, header: bool | None, known_names: list[str] | None = None) -> Layout:
-    """`header` says whether there is one, if known; `known_names` are the training file's columns."""
-    text = source.decode(source.head, 1)
-    separator = _separator(text)
-    if separator == " ":
-        text = re.sub(r"(?m) +$", "", text)
-    reader = read_rows(text, separator)
-    stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    sample = list(islice(((line, row) for line, row in stripped if any(row)), _SAMPLE_ROWS))
+def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool | None, known: Sequence[str]) -> Layout:
+    """From the first rows and the lines that they end on. `known` are the training file's columns."""
+    stripped = ((line, list(map(str.strip, row))) for line, row in rows)
+    sample = list(islice(((line, row) for line, row in stripped if any(row)), SAMPLE_ROWS))
     if not sample:
-        raise InputError(f"{source.name}:1: the file has no rows; check the path")
+        raise InputError(f"{name}:1: the file has no rows; check the path")
     later = [row for _, row in sample[len(sample) // 2 :]]
     width = Counter(map(len, later)).most_common(1)[0][0]
     filled = [any(row[j] for _, row in sample if len(row) == width) for j in range(width)]
@@ -54,14 +79,16 @@ def find_layout(source: Source, header: bool | None, known_names: list[str] | No
         start, header = start - 1, True
         line, first = sample[start][0], ["", *sample[start][1]]
     body = [row for _, row in sample[start + 1 :] if len(row) == width]
-    if header is None and known_names and {cell.casefold() for cell in first} & set(map(str.casefold, known_names)):
+    if header is None and known and {cell.casefold() for cell in first} & set(map(str.casefold, known)):
         header = True
+    if header is None and not body and "column1" in known:  # one row, for a model whose file had no header
+        header = False
     if header is None:
-        header = _is_header(first, body, f"{source.name}:{line}")
+        header = _is_header(first, body, f"{name}:{line}")
     if header:
         if any(first[width:]) or any(filled[len(first) :]):
             raise InputError(
-                f"{source.name}:{line}: the header has {len(first)} cells but the rows have {width}; "
+                f"{name}:{line}: the header has {len(first)} cells but the rows have {width}; "
                 "give each column a name, and quote cells that hold the separator"
             )
         given = (first + [""] * width)[:width]
@@ -69,13 +96,19 @@ def find_layout(source: Source, header: bool | None, known_names: list[str] | No
     else:
         # Without a header, a sparse first row is data, not a title.
         start = next((i for i in range(start) if len(sample[i][1]) == width and _has_value(sample[i][1])), start)
-        given, skipped = [""] * width, sample[start][0] - 1
-    names = [name or (f"column{j + 1}" if filled[j] else "") for j, name in enumerate(given)]
-    repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
-    if repeated:
-        raise InputError(f"{source.name}:{line}: two columns are named {quoted(repeated[0])}; rename one")
+        given, skipped = [""] * width, sample[start - 1][0] if start else 0
+    if titles := [row for _, row in sample[:start] if not row[0].startswith(("#", "sep="))]:
+        title = quoted(" ".join(titles[0]).strip())
+        note(f"{name}: skipped {counted(len(titles), 'line')} above the table, from {title}")
+    names = [title or (f"column{j + 1}" if filled[j] else "") for j, title in enumerate(given)]
+    check_names(list(filter(None, names)), f"{name}:{line}")
     has_row_names = header and not given[0] and _are_row_names([row[0] for row in body])
-    return Layout(separator, names, header, skipped, _has_decimal_commas([first, *body], separator), has_row_names)
+    decimal = decimal_mark(zip(*map(_some_cells, body if header else [first, *body])))
+    return Layout(names, given if header else None, skipped, decimal, has_row_names)
+
+
+def _some_cells(row: list[str]) -> list[str]:
+    return row if len(row) <= _SAMPLE_COLUMNS else row[: _SAMPLE_COLUMNS // 2] + row[-_SAMPLE_COLUMNS // 2 :]
 
 
 def _are_row_names(cells: list[str]) -> bool:
@@ -91,28 +124,8 @@ def _lacks_row_names(above: list[str], rows: list[list[str]]) -> bool:
     return any(map(_is_number, rows[0]))  # else the next row is the header, and this one a title
 
 
-def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
-    if separator == ",":
-        return False
-    if any(_SURE_DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row if "," in cell):
-        return True
-    # Whole numbers such as 950 beside 1.250, and no other use of the point, give away the same convention.
-    pointed = [column for column in zip(*rows) if any("." in cell and _is_number(cell) for cell in column)]
-    grouped = all(_GROUPED_BY_POINTS.fullmatch(cell) for column in pointed for cell in column if _is_number(cell))
-    return separator == ";" and grouped and any(cell.isdecimal() for column in pointed for cell in column)
-
-
-def _separator(text: str) -> str:
-    from clevercsv import Detector
-
-    lines = [line.strip(" ")[:2000] for line in text[:1_000_000].split("\n", 60)[:60] if line.strip()]
-    sample = "\n".join(re.sub(" +", " ", line) for line in lines[len(lines) // 3 :])
-    dialect = Detector().detect(sample, delimiters=list(",;\t| "), method="consistency") if sample else None
-    return (dialect and dialect.delimiter) or ","
-
-
 def _is_number(cell: str) -> bool:
-    return bool(_HAS_DIGITS_ONLY.fullmatch(cell))
+    return len(cell) < 100 and bool(_HAS_DIGITS_ONLY.fullmatch(cell) or looks_like_date(cell))
 
 
 def _has_value(row: list[str]) -> bool:
@@ -135,7 +148,8 @@ def _is_header(first: list[str], body: list[list[str]], where: str) -> bool:
     if is_numbered and first[-1] not in [row[-1] for row in body]:  # as pandas names columns by default
         return True
     unlike = alike = 0
-    for cell, column in zip(first, zip(*(row for row in body if row != first))):  # joined files repeat it
+    others = [row for row in body if row != first]  # joined files repeat the header
+    for cell, column in zip(_some_cells(first), zip(*map(_some_cells, others))):
         below = [value.casefold() for value in column if value not in MISSING]
         if cell in MISSING or not below:
             continue

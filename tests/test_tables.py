@@ -8,7 +8,6 @@ from pyarrow import parquet
 
 from lrexp import InputError
 from lrexp.data import source
-from lrexp.transforms.preparation import Preparation
 from tests.support import dense, load, write
 
 ROWS = "30,admin,0.5,yes\n41,cook,-1.25,no\n,admin,2,no\n29,?,NA,yes\n55,cook,0.75,no\n23,admin,1,no\n"
@@ -39,25 +38,26 @@ VARIANTS = {
     "typographic minus": CLEAN.replace("-", "−"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
-EXPECTED = [[30, 1, 0, 0.5], [41, 0, 1, -1.25], [30, 1, 0, 2], [29, 1, 0, 0.75], [55, 0, 1, 0.75], [23, 1, 0, 1]]
+EXPECTED = [[30, 0, 1, 0, 0, 0.5, 0], [41, 0, 0, 1, 0, -1.25, 0], [None, 1, 1, 0, 0, 2, 0]]
+EXPECTED += [[29, 0, 0, 0, 1, None, 1], [55, 0, 0, 1, 0, 0.75, 0], [23, 0, 1, 0, 0, 1, 0]]
 
 
-def imputed(data):
-    return np.delete(dense(Preparation.fit("none", data.schema, data.X)[1]), 3, axis=1).tolist()
+def values(X):
+    return [[None if np.isnan(value) else value for value in row] for row in dense(X).tolist()]
 
 
 @pytest.mark.parametrize("name", ["d.csv", "d.txt"])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_ordinary_forms(variant, name):
     data = load(write(name, VARIANTS[variant]))
-    assert imputed(data) == EXPECTED
-    assert data.names == ["age", "job=admin", "job=cook", "job=?", "score"]
+    assert values(data.X) == EXPECTED
+    assert data.names == ["age", "age=?", "job=admin", "job=cook", "job=?", "score", "score=?"]
     assert (data.classes, data.y.tolist()) == (["no", "yes"], [1, 0, 0, 1, 0, 0])
 
 
 def test_no_header():
     data = load(write("d.csv", ROWS))
-    assert imputed(data) == EXPECTED and data.names[0] == "column1"
+    assert values(data.X) == EXPECTED and data.names[0] == "column1"
     assert len(load(write("d.csv", ",,,no\n" + ROWS)).y) == 7
 
 
@@ -69,7 +69,7 @@ def test_parquet():
     columns |= {"score": [0.5, -1.25, 2, np.nan, 0.75, 1], "bought": [True, False, False, True, False, False]}
     parquet.write_table(pa.table(columns), "d.parquet")
     data = load("d.parquet")
-    assert imputed(data) == EXPECTED and data.classes == ["false", "true"]
+    assert values(data.X) == EXPECTED and data.classes == ["false", "true"]
 
 
 def test_quoted_cells_across_blocks(monkeypatch):
@@ -85,16 +85,21 @@ def test_quoted_cells_across_blocks(monkeypatch):
     ("content", "message"),
     [
         (CLEAN.replace("55", "old"), "6: 'old' in column 'age' is not a plain number"),
-        ("A title\n\n" + CLEAN.replace("55", '"1,055"'), "8: '1,055' in column 'age'"),
-        (CLEAN.replace(",", ";").replace(".", ",").replace("55", "1.055"), "6: '1.055' in column 'age'"),
+        ("A title\n\n" + CLEAN.replace("55", '"1,05,5"'), "8: '1,05,5' in column 'age'"),
+        (CLEAN.replace(",", ";").replace(".", ",").replace("0,75", "0.75"), "6: '0.75' in column 'score'"),
         ("x;y\n950;0\n1.250;1\n", "3: '1.250' in column 'x'"),
         ("x,y\nEU,0\nNA,1\nEU,0\n", "3: 'NA' in column 'x' may be a category"),
         ("x,y\n" + "".join(f"{i}.5,0\nnone,1\nnone,1\n" for i in range(20)), "3: 'none' in column 'x'"),
         ("x;y\n1,234;0\n2,345;1\n", "2: '1,234' in column 'x'"),
-        ('x,y\n"0,5",0\n"0,25",1\n', "2: '0,5' in column 'x'"),
-        ("x,y\n$5,0\n$6,1\n", r"2: '\$5' in column 'x'"),
+        ("x,y\n$5,0\n$6,1\n€7,0\n", "4: '€7' in column 'x' differs in its unit"),
+        ("x,y\n5%,0\n0.06,1\n", "3: '0.06' in column 'x' differs in its unit"),
+        ("x,y\n01/02/2021,0\n03/04/2021,1\n", "2: '01/02/2021' .* set data.dates to day-first or month-first"),
+        ("x,y\n13/02/2021,0\n14/02/2021,0\n03/14/2021,1\n", "4: '03/14/2021' .* is not a day-first date"),
+        ("x,y\n2021-02-01,0\n2021-02-30,1\n2021-02-02,0\n", "3: '2021-02-30' .* is not a date"),
+        ("x,a,y\n#f00,1,0\n#f01,1\n#f02,2,1\n#f02,3,1\n", "3: the row has 2 cells"),
+        ('x,t,y\n1,a,0\n2,b,1\n3,"big,1\n4,"small,0\n5,a,1\n6,b,0\n', "4: a quote opens"),
         (CLEAN.replace("55", "inf"), "6: 'inf' in column 'age' is not finite"),
-        (CLEAN.replace("2,no", "2,"), "4: the row has no label"),
+        ("x,y\n1,\n2,NA\n", "1: no row has a label"),
         (CLEAN.replace("2,no", "no"), "4: the row has 3 cells where the table has 4"),
         (CLEAN.replace("2,no", "2,3,no"), "4: the row has 5 cells"),
         (CLEAN.replace("2,no", '2,"no'), "4: a quote opens"),
@@ -122,18 +127,25 @@ def test_a_test_file_is_matched_by_name():
     data = load(
         write("d.csv", CLEAN), test=write("t.csv", "Bought;extra;score;job;age\nYES;x;3;pilot;7\nno;y;4;COOK;8\n")
     )
-    assert dense(data.test_X).tolist() == [[7, 0, 0, 0, 3], [8, 0, 1, 0, 4]] and data.test_y.tolist() == [1, 0]
+    assert dense(data.test_X).tolist() == [[7, 0, 0, 0, 0, 3, 0], [8, 0, 0, 1, 0, 4, 0]] and data.test_y.tolist() == [
+        1,
+        0,
+    ]
     with pytest.raises(InputError, match="t.csv: row 3 has the label 'maybe', which training never saw"):
         load("d.csv", test=write("t.csv", CLEAN.replace("2,no", "2,maybe")))
 
 
 def test_short_codes_keep_their_case():
-    assert len(load(write("d.csv", "gene,y\n" + "AA,0\nAa,1\naa,1\n" * 3)).schema.fields[0].categories) == 3
+    assert len(load(write("d.csv", "gene,y\n" + "AA,0\nAa,1\naa,1\n" * 3)).schema.fields[0].levels) == 3
+
+
+def test_curly_apostrophes_are_straight_ones():
+    assert load(write("d.csv", "city,y\n" + "L'Aquila,0\nL’Aquila,1\n" * 2)).names == ["city=L'Aquila", "city=?"]
 
 
 def test_other_words_for_missing():
     data = load(write("d.csv", "x,region,y\n1,EU,0\n.,NA,1\n-999,EU,0\n"), missing=(".", "-999"))
-    assert data.names[1:3] == ["region=EU", "region=NA"] and np.isnan(dense(data.X)[1:, 0]).all()
+    assert data.names[2:4] == ["region=EU", "region=NA"] and np.isnan(dense(data.X)[1:, 0]).all()
 
 
 def test_a_pandas_index_in_parquet_is_not_the_label():

@@ -75,7 +75,7 @@ def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Sch
         from lrexp.data.tables import formats
 
         return formats.joined(formats.arff_blocks(file, file.names[file.label(spec)]), spec, source.name)
-    if spec.format == "table" or (isinstance(source, Memory) and not matrix.is_sparse(source.X) and source.has_gaps):
+    if spec.format == "table" or (isinstance(source, Memory) and source.is_labelled_with_gaps):
         from lrexp.data.tables import formats
 
         return formats.joined(formats.blocks(source, spec, jobs), spec, source.name)

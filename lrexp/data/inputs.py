@@ -94,6 +94,11 @@ class Memory:
         return bool(np.isnan(matrix.stored(self.X)).any())
 
     @property
+    def is_labelled_with_gaps(self) -> bool:
+        """Such an array trains as a table, whose gaps are filled."""
+        return self.labels is not None and not matrix.is_sparse(self.X) and self.has_gaps
+
+    @property
     def label_name(self) -> str:
         return str(getattr(self._y, "name", None) or "label")
 
@@ -120,10 +125,12 @@ class Memory:
         """As an Arrow table, without separate labels."""
         import pyarrow as pa
 
+        from lrexp.data.tables.arrays import without_views
+
         if not self.is_frame:
             return pa.table({str(j): column for j, column in enumerate(matrix.dense(self.X).T)})
         try:
-            return pa.table(self._X)
+            return without_views(pa.table(self._X))
         except (pa.ArrowException, TypeError, ValueError) as error:
             reason = printable("; ".join(map(str, error.args)))[:300]
             raise InputError(f"{self.name}: the data frame cannot be read: {reason}") from None

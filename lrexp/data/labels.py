@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lrexp import limits
+from lrexp.data.source import printable
 from lrexp.errors import InputError, listed, quoted, suggestion
 from lrexp.matrix import Array
 
@@ -41,8 +42,8 @@ def unquoted(text: str) -> str:
 
 
 def _plainest(text: str) -> str:
-    """Like `folded`, but single quotes and a final full stop never count: `<=50K.` is `<=50K`."""
-    return folded(unquoted(text).removesuffix(".") or text)
+    """Like `folded`, but blind to single quotes, curly apostrophes and any final full stop: `<=50K.` is `<=50K`."""
+    return folded(unquoted(text).replace("’", "'").removesuffix(".") or text)
 
 
 def merge_spellings(texts: list[str], counts: Array) -> list[str]:
@@ -62,7 +63,7 @@ def places_among(texts: list[str], known: list[str], key: Callable[[str], str] =
 def find_class(label: str, classes: list[str], where: str) -> int:
     place = int(places_among([label], classes)[0])
     if place < 0:
-        raise InputError(f"{where}: no row has the label {quoted(label)}; {suggestion(label, classes)}")
+        raise InputError(f"{where}: no row has the label {quoted(label)}; {suggestion(label, map(printable, classes))}")
     return place
 
 

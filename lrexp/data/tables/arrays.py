@@ -43,6 +43,16 @@ def texts(cells: Sequence[str]) -> Any:
     return slices(b"".join(encoded), matrix.starts_of(np.fromiter(map(len, encoded), np.int64, len(encoded))))
 
 
+def without_views(table: Any) -> Any:
+    """Polars gives text as views, for which most of Arrow's functions are missing."""
+    for j, column in enumerate(table.schema):
+        if pa.types.is_string_view(column.type):
+            table = table.set_column(j, column.name, table.column(j).cast(TEXT))
+        elif pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+            table = table.set_column(j, column.name, table.column(j).cast(pa.dictionary(pa.int32(), TEXT)))
+    return table
+
+
 def distinct(values: Any) -> tuple[Any, Array]:
     """The values that occur, and each one's place among them: -1 where missing."""
     encoded = values.dictionary_encode()

@@ -215,8 +215,6 @@ class Column:
         if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
             return values
         try:
-            if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
-                values = values.cast(pa.dictionary(values.type.index_type, arrays.TEXT))  # as Polars gives them
             return values.cast(arrays.TEXT)
         except pa.ArrowException:
             raise self.refusal(0, "is neither a number nor text; list the column under data.drop") from None

@@ -64,6 +64,8 @@ def _separator(text: str) -> str:
     sample = re.sub(" +", " ", "\n".join(line if '"' in line else line[:2000] for line in lines[start:]))[:100_000]
     unquoted = re.sub(r'"[^"]*"', "", sample)
     candidates = [separator for separator in _SEPARATORS if separator in unquoted]
+    if all(re.search(r"[;\t|]|(?<!\d),|,(?!\d)", line) for line in unquoted.split("\n")[:-1] or [unquoted]):
+        candidates = [separator for separator in candidates if separator != " "]  # spaces are then part of the text
     if len(candidates) < 2:
         return (candidates or [","])[0]
     from clevercsv.consistency import ConsistencyDetector

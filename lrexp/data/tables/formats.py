@@ -114,7 +114,7 @@ def _workbook_blocks(source: Source, spec: DataSpec, known_names: Sequence[str])
         if sheet is None:
             wanted = spec.sheet or ""
             raise InputError(f"{source.name}: there is no sheet {quoted(wanted)}; {suggestion(wanted, sheets)}")
-        grid = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        grid = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{source.name}: cannot be read as a workbook: {printable(error)}") from None
     rows = [list(map(_cell_text, row)) for row in grid]

@@ -100,7 +100,8 @@ def _better_label(cells: Cells, roles: Roles, real_target: bool | None) -> tuple
     named = [name for name in others if _LABEL_NAME.fullmatch(name)]
     if len(named) == 1 and not _LIKELY_LABEL_NAME.fullmatch(last.name):
         return named[0], "by its name"
-    if last.is_readable and last.numbers is not None:
+    varies = last.is_readable and _value_count(last) > 1
+    if varies and last.numbers is not None:
         if cells.has_header or real_target or not labels.is_real_valued(last.numbers[~np.isnan(last.numbers)]):
             return None
         if (
@@ -110,7 +111,7 @@ def _better_label(cells: Cells, roles: Roles, real_target: bool | None) -> tuple
         ):
             return others[0], "the only column with two values"
         return None
-    if last.is_readable and not (_is_free_text(last) or _unusable_text(last) or last.days is not None):
+    if varies and not (_is_free_text(last) or _unusable_text(last) or last.days is not None):
         return None
     sizes = {name: _value_count(cells[name]) for name in others}
     fitting = [name for name in others if 2 <= sizes[name] <= min(limits.CLASSES, len(cells) / 2)]

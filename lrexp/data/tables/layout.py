@@ -72,12 +72,13 @@ def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool |
         raise InputError(f"{name}:1: the file has no rows; check the path")
     later = [row for _, row in sample[len(sample) // 2 :]]
     width = Counter(map(len, later)).most_common(1)[0][0]
-    filled = [any(row[j] for _, row in sample if len(row) == width) for j in range(width)]
+    filled = _filled_columns(sample, width)
     start = next((i for i, (_, row) in enumerate(sample) if not _is_title(row, filled)), 0)
     line, first = sample[start]
     if header is not False and start and _lacks_row_names(sample[start - 1][1], [row for _, row in sample[start:]]):
         start, header = start - 1, True
         line, first = sample[start][0], ["", *sample[start][1]]
+    filled = _filled_columns(sample[start:], width)  # a title may stand beside the table
     body = [row for _, row in sample[start + 1 :] if len(row) == width]
     if header is None and known and {cell.casefold() for cell in first} & set(map(str.casefold, known)):
         header = True
@@ -96,6 +97,7 @@ def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool |
     else:
         # Without a header, a sparse first row is data, not a title.
         start = next((i for i in range(start) if len(sample[i][1]) == width and _has_value(sample[i][1])), start)
+        filled = _filled_columns(sample[start:], width)
         given, skipped = [""] * width, sample[start - 1][0] if start else 0
     if titles := [row for _, row in sample[:start] if not row[0].startswith(("#", "sep="))]:
         title = quoted(" ".join(titles[0]).strip())
@@ -105,6 +107,10 @@ def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool |
     has_row_names = header and not given[0] and _are_row_names([row[0] for row in body])
     decimal = decimal_mark(zip(*map(_some_cells, body if header else [first, *body])))
     return Layout(names, given if header else None, skipped, decimal, has_row_names)
+
+
+def _filled_columns(sample: list[tuple[int, list[str]]], width: int) -> list[bool]:
+    return [any(row[j] for _, row in sample if len(row) == width) for j in range(width)]
 
 
 def _some_cells(row: list[str]) -> list[str]:
@@ -148,7 +154,8 @@ def _is_header(first: list[str], body: list[list[str]], where: str) -> bool:
     if is_numbered and first[-1] not in [row[-1] for row in body]:  # as pandas names columns by default
         return True
     unlike = alike = 0
-    others = [row for row in body if row != first]  # joined files repeat the header
+    others = [row for row in body if row != first]  # joined files repeat the header, though not often
+    others = others if len(body) - len(others) < max(2, len(body) / 4) else body
     for cell, column in zip(_some_cells(first), zip(*map(_some_cells, others))):
         below = [value.casefold() for value in column if value not in MISSING]
         if cell in MISSING or not below:

@@ -65,7 +65,7 @@ def _blocks(stream: Any, name: str) -> Iterator[Cells]:
         file = ParquetFile(stream)
         check_names(file.schema_arrow.names, name)
         for batch in file.iter_batches(min(_BLOCK_CELLS // (len(file.schema_arrow) + 1) + 1, 65_536)):
-            yield _cells(pa.Table.from_batches([batch]), name, first)
+            yield _cells(arrays.without_views(pa.Table.from_batches([batch])), name, first)
             first += batch.num_rows
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{name}: cannot be read as Parquet: {printable(error)}") from None

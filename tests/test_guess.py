@@ -85,6 +85,11 @@ def test_the_spec_of_a_wide_table_stays_small():
     assert result.spec.drop == ("2-1001",) and len(result.reasons["drop"]) < 200
 
 
+def test_lists_and_bytes_are_dropped():
+    pandas.DataFrame({"x": [0.5, 2], "tags": [[1], [2]], "blob": [b"\xff", b""], "y": [0, 1]}).to_parquet("d.parquet")
+    assert guess(DataSpec("d.parquet"), None, 1).spec.drop == ("tags", "blob")
+
+
 def kept(path, places, **keys):
     return b"".join(guess(DataSpec(path, **keys), None, 1, keep_copy=True).keeping(np.array(places), 1))
 

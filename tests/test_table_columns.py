@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict
 from datetime import date, datetime
 
-import numpy as np
 import pandas
 import pytest
 
@@ -117,7 +116,8 @@ def test_a_code_for_gaps_matches_however_it_is_written():
     frame.to_csv("d.csv", index=False)
     frame.to_parquet("d.parquet")
     for name in ("d.csv", "d.parquet"):
-        assert values(load(name, missing=("-999",)).X) == [[5, 0], [None, 1], [7, 0]]
+        data = load(name, missing=("-999",), test=name)
+        assert values(data.X) == values(data.test_X) == [[5, 0], [None, 1], [7, 0]]
         assert load(name, missing=("-999",), categorical=("v",)).names == ["v=5", "v=7", "v=?"]
 
 
@@ -210,4 +210,5 @@ def test_a_schema_of_format_1_reads_as_it_did():
     frame.assign(on=["2021-01-27", None, "27.01.2021", "'2021-01-27'"]).to_parquet("t.parquet")
     X = dense(read(schema, "t.parquet")[0].X)
     assert values(X) == [[1, 1, 0, 0, 0, 1, 0], [None, 0, 1, 0, 0, 0, 0], [3, 0, 1, 0, 0, 0, 0], [4, 0, 0, 0, 0, 1, 0]]
-    assert np.diff(schema.spans).tolist() == [1, 4, 2]
+    coded = TableSchema(fields[:1], "y", ["x", "y"], True, ["-999"])
+    assert matrix_of(read(coded, write("t.csv", "x,y\n-999,0\n-999.0,1\n"))) == [[None], [-999]]

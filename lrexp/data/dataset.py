@@ -123,6 +123,7 @@ def _add_test(dataset: Dataset, source: Input, spec: DataSpec, jobs: int) -> Non
     schema = dataset.schema
     if isinstance(schema, TableSchema):  # the group column's cells come along as if they were ids
         schema = replace(schema, id_columns=[schema.group] if schema.group else [])
+    spec = replace(spec, header=None) if spec.header else spec  # the training file's names show if there is one
     blocks = [rows for rows in schema.all_rows(source, spec, True, jobs) if rows.X.shape[0]]
     if not blocks:
         raise InputError(f"{source.name}:1: the file has no rows; check the path")

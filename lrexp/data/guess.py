@@ -66,6 +66,7 @@ def guess(spec: DataSpec, real_target: bool | None, jobs: int, keep_copy: bool =
         from lrexp.data.tables.training import from_cells
 
         cells = content
+        cells.prepare(cells.names, jobs)
         spec, reasons = guess_roles(cells, spec, real_target)
         content = from_cells(cells, spec, bool(real_target), jobs, ngrams)
     schema, training = content

@@ -11,6 +11,9 @@ from typing import Any
 from lrexp.data.tables import arrays
 from lrexp.data.tables.columns import Column
 from lrexp.matrix import Array
+from lrexp.threads import ordered_map
+
+_WORTH_THREADS = 10_000  # rows
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Cells:
     label: str | None = None  # where the input sets one apart
     empty_rows: int = 0  # lines of nothing but separators, which were skipped
     missing: tuple[str, ...] | None = None  # the words for a missing cell, if not the usual ones
+    missing_by_value: bool = True
     dates: str | None = None  # data.dates
     _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
 
@@ -41,6 +45,11 @@ class Cells:
         if name not in self._columns:
             self._columns[name] = Column(self, name)
         return self._columns[name]
+
+    def prepare(self, names: list[str], jobs: int) -> None:
+        """Do the slow part of reading long columns now, on threads."""
+        if len(self) >= _WORTH_THREADS:
+            list(ordered_map(Column.prepare, [self[name] for name in names], jobs, ahead=len(names)))
 
     def take(self, rows: Array) -> "Cells":
         locate = self.locate

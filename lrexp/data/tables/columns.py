@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from lrexp.data import labels
 from lrexp.data.spec import DATE_ORDERS
 from lrexp.data.tables import arrays, dates
-from lrexp.data.tables.numbers import Written, plain_numbers
+from lrexp.data.tables.numbers import LIKE_A_NUMBER, WITH_A_UNIT, Written, may_be_numbers, plain_numbers
 from lrexp.errors import InputError, quoted
 from lrexp.matrix import Array
 
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 
 MISSING = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "Null")
 FEW_LEVELS = 12
-# What a person would take for a number, whether or not it can be read.
-_LIKE_A_NUMBER = r"^[-+−－(]?\p{Sc}?\s?[-−]?[.,]?\p{Nd}[\p{Nd}.,．'\s\p{Zs}]*([eE][-+]?\d+)?\s?[-)%\p{Sc}]?$"
-_WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s?[\p{L}°/%]{1,5}$"
 _WAYS_OUT = "list it under data.missing, or list the column under data.categorical or data.drop"
 
 
@@ -34,7 +31,7 @@ class Levels:
     texts: list[str]
     places: Array
 
-    @property
+    @cached_property
     def counts(self) -> Array:
         return np.bincount(self.places + 1, minlength=len(self.texts) + 1)[1:]
 
@@ -46,13 +43,29 @@ class Column:
         self._decimal, self._separator, self._date_order = cells.decimal, cells.separator, cells.dates
         self._stated_missing, self._has_nulls = cells.missing, cells.format != "table"
         self._missing = MISSING if cells.missing is None else ("", *cells.missing)
+        self._codes = _codes(self._missing) if cells.missing_by_value else []
         # The decimal mark or the order of dates: set beforehand to what earlier rows showed, then to what these do.
         self.notation: str | None = None
         self.doubt: str | None = None  # how cells with two readings were read
+        self._cast: Array | None = None
+        self._levels_without: dict[frozenset[str], Levels] = {}
 
     @property
     def is_readable(self) -> bool:
-        return not pa.types.is_nested(self._values.type)
+        """Whether it holds numbers or text, rather than lists or bytes."""
+        try:
+            return pa.types.is_primitive(self._values.type) or self._text is not None
+        except InputError:
+            return False
+
+    def prepare(self) -> None:
+        """What `numbers` starts with. It refuses nothing and, unlike a cached property, takes no lock."""
+        if self._cast is None and self._is_text and self._decimal != "," and self._stated_missing is None:
+            self._cast = plain_numbers(self._values)
+
+    @property
+    def _is_text(self) -> bool:
+        return pa.types.is_string(self._values.type) or pa.types.is_large_string(self._values.type)
 
     def as_written(self) -> list[str]:
         return [cell or "" for cell in self._text.to_pylist()]
@@ -62,15 +75,22 @@ class Column:
 
     def levels(self, known: Collection[str] | None = None) -> Levels:
         """Given the `known` categories, a word such as NA is a gap unless it is one of them, in any kind of file."""
-        gap_words = self._gap_words if known is None else set(self._missing).difference(known)
+        gap_words = frozenset(self._gap_words if known is None else set(self._missing).difference(known))
+        if gap_words not in self._levels_without:
+            self._levels_without[gap_words] = self._find_levels(gap_words)
+        return self._levels_without[gap_words]
+
+    def _find_levels(self, gap_words: Collection[str]) -> Levels:
         texts, places = self._levels.texts, self._levels.places
-        codes = _codes(self._missing)
+        codes = self._codes
         if pa.types.is_floating(self._values.type):
             gap_words = {*gap_words, "nan"}
         is_gap = [labels.unquoted(text) in gap_words or bool(codes and _number(text) in codes) for text in texts]
         kept = [text for text, gap in zip(texts, is_gap) if not gap]
         if all(text != labels.unquoted(text) for text in kept):
             kept = list(map(labels.unquoted, kept))
+        if not any(is_gap):
+            return Levels(kept, places)
         return Levels(kept, np.append(np.where(is_gap, -1, np.cumsum(np.logical_not(is_gap)) - 1), -1)[places])
 
     @cached_property
@@ -83,7 +103,7 @@ class Column:
             values = self._parsed_numbers()
         if values is None:
             return None
-        if codes := _codes(self._missing):
+        if codes := self._codes:
             is_single = pa.types.is_float32(kind)
             values = np.where(np.isin(values, np.array(codes, np.float32 if is_single else float)), np.nan, values)
         if np.isinf(values).any():
@@ -93,8 +113,10 @@ class Column:
     def _parsed_numbers(self) -> Array | None:
         usual = self._decimal or ("." if self._separator == "," else self.notation)
         if usual == "." or (usual is None and self._separator != ";"):
-            values = plain_numbers(self._text)
-            values = plain_numbers(self._filled) if values is None else values
+            self.prepare()
+            values = self._cast
+            if values is None and (self._stated_missing is not None or may_be_numbers(self._first_texts)):
+                values = plain_numbers(self._filled)
             if values is not None:
                 self.notation = self.notation if usual is None else "."
                 return values
@@ -103,9 +125,9 @@ class Column:
             if values is not None:
                 self.notation = ","
                 return values
-        written, places = self._written
-        if not any(Written(written.texts[:20]).fits(mark).all() for mark in ".,"):
+        if not may_be_numbers(self._first_texts):
             return None
+        written, places = self._written
         readings = {mark: written.values(mark) for mark in ".," if written.fits(mark).all()}
         if not readings:
             return None
@@ -140,10 +162,9 @@ class Column:
         """The column as days since 1970, NaN where missing. None unless its first values are mostly dates."""
         if pa.types.is_timestamp(self._values.type) or pa.types.is_date(self._values.type):
             return dates.typed_days(self._values)
-        written, places = self._written
-        first = dates.both_readings(written.texts[:20].to_pylist())
-        if 2 * np.isnan(first).all(axis=1).sum() > len(first):
+        if 2 * sum(not dates.looks_like_date(text) for text in self._first_texts) > len(self._first_texts):
             return None
+        written, places = self._written
         days = dates.typed_days(written.texts)
         if days is None:
             days = self._in_one_order(dates.both_readings(written.texts.to_pylist()), places)
@@ -174,7 +195,7 @@ class Column:
         if kind == "number":
             raise self.stray_cell()
         written, places = self._written
-        stray = np.isnan(dates.both_readings(written.texts[:20].to_pylist())).all(axis=1).argmax()
+        stray = np.isnan(dates.both_readings(written.texts.to_pylist())).all(axis=1).argmax()
         raise self.refusal(int((places == stray).argmax()), "is not a date, as in training; write it as 2024-12-31")
 
     def check_na(self, levels: Levels) -> None:
@@ -187,9 +208,9 @@ class Column:
     @cached_property
     def number_share(self) -> float:
         """The share of filled cells that a person would read as numbers."""
-        written, places = self._written
-        counts = np.bincount(places + 1, minlength=len(written.texts) + 1)[1:]
-        numeric = written.matching(_LIKE_A_NUMBER + (f"|{_WITH_UNIT}" if len(counts) > FEW_LEVELS else ""))
+        levels = self.levels(known=())
+        counts, patterns = levels.counts, [LIKE_A_NUMBER, WITH_A_UNIT][: 1 + (len(levels.texts) > FEW_LEVELS)]
+        numeric = np.array([any(pattern.fullmatch(text) for pattern in patterns) for text in levels.texts], bool)
         by_cell = counts[numeric].sum() / max(counts.sum(), 1)
         # One word may fill most cells of a column that is otherwise all numbers.
         return max(by_cell, 0.5) if numeric.sum() > FEW_LEVELS and len(counts) - numeric.sum() <= 3 else by_cell
@@ -211,18 +232,24 @@ class Column:
 
     @cached_property
     def _text(self) -> Any:
-        values = self._values
-        if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-            return values
         try:
-            return values.cast(arrays.TEXT)
+            return self._values if self._is_text else self._values.cast(arrays.TEXT)
         except pa.ArrowException:
             raise self.refusal(0, "is neither a number nor text; list the column under data.drop") from None
 
     @cached_property
     def _levels(self) -> Levels:
-        texts, places = arrays.distinct(pc.utf8_trim_whitespace(self._text))
-        return Levels(texts.to_pylist(), places)
+        padded, places = arrays.distinct(self._text)
+        cells = padded.to_pylist()
+        texts, merged = labels.distinct(np.array([cell.strip() for cell in cells], object))
+        return Levels(texts, places if len(texts) == len(cells) else np.append(merged, -1)[places])
+
+    @cached_property
+    def _first_texts(self) -> list[str]:
+        """A few distinct cells that are no gaps: enough to rule out most kinds cheaply."""
+        cells = self._text.slice(0, 5_000).unique().slice(0, 30).to_pylist()
+        texts = [text for cell in cells if (text := labels.unquoted((cell or "").strip())) not in self._missing]
+        return texts if texts or len(self._text) <= 5_000 else self._written[0].texts[:30].to_pylist()
 
     @property
     def _filled(self) -> Any:

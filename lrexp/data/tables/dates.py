@@ -35,8 +35,8 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 
 def looks_like_date(text: str) -> re.Match[str] | None:
-    for form in _FORMS:
-        if match := form.fullmatch(text):
+    for form in _FORMS if len(text) > 5 else ():
+        if match := form.fullmatch(text.replace("\u202f", " ")):
             return match
     return None
 
@@ -54,7 +54,7 @@ def both_readings(texts: list[str]) -> Array:
     """For each text its days if the day comes first, and if the month does: NaN where that is no date."""
     days = np.full((len(texts), 2), np.nan)
     for row, text in enumerate(texts):
-        if match := looks_like_date(text.replace("\u202f", " ")):
+        if match := looks_like_date(text):
             parts = match.groupdict()
             if "first" in parts:
                 days[row] = _days(parts, parts["first"], parts["other"]), _days(parts, parts["other"], parts["first"])

@@ -38,19 +38,25 @@ class Block:
 
 def inspect(source: Source, spec: DataSpec, known_names: Sequence[str]) -> tuple[str, Layout]:
     """The separator and the layout, from the first rows."""
-    text = source.decode(source.head, 1)
+    text = _first_lines(source)
     is_one_column = text.lstrip().partition("\n")[0].strip(' "').casefold() in map(str.casefold, known_names)
     separator = spec.separator or (_ONE_COLUMN if is_one_column else _separator(text))
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
     if len(separator.encode()) != 1 or separator in '"\r\n\0':
         raise InputError(f"{source.name}: data.separator is {quoted(separator)}; give one ASCII character, or tab")
     if separator == " ":
-        text = _unpadded(source.head[:1_000_000].rpartition(b"\n")[0] or source.head, separator).decode()
+        text = _unpadded(text.encode(), separator).decode()
     readings = [list(islice(_rows(text, separator), SAMPLE_ROWS))]
     if separator == "\t" and '"' in text:
         readings.append(list(islice(_rows(text, separator, loose_quotes=True), SAMPLE_ROWS)))
     sample = max(readings, key=partial(_regular_rows, min((rows[-1][0] for rows in readings if rows), default=0)))
     return separator, find_layout(sample, source.name, spec.header, known_names)
+
+
+def _first_lines(source: Source) -> str:
+    """About a megabyte, or all of the first block where rows are long."""
+    end = source.head.find(b"\n", 1_000_000) + 1
+    return source.decode(source.head[:end] if source.head.count(b"\n", 0, end) > SAMPLE_ROWS else source.head, 1)
 
 
 def _regular_rows(last_line: int, rows: list[tuple[int, list[str]]]) -> int:
@@ -61,7 +67,7 @@ def _separator(text: str) -> str:
     lines = [line.strip(" ") for line in text[:1_000_000].split("\n", 60)[:60] if line.strip()]
     # Past any title, and not within a quoted cell.
     start = next(i for i in range(len(lines) // 3, -1, -1) if "".join(lines[:i]).count('"') % 2 == 0)
-    sample = re.sub(" +", " ", "\n".join(line if '"' in line else line[:2000] for line in lines[start:]))[:100_000]
+    sample = re.sub("[ \0]+", " ", "\n".join(line if '"' in line else line[:2000] for line in lines[start:]))[:100_000]
     unquoted = re.sub(r'"[^"]*"', "", sample)
     candidates = [separator for separator in _SEPARATORS if separator in unquoted]
     if all(re.search(r"[;\t|]|(?<!\d),|,(?!\d)", line) for line in unquoted.split("\n")[:-1] or [unquoted]):
@@ -139,7 +145,7 @@ def _parse(name: str, separator: str, layout: Layout, block: Block) -> Cells:
 
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(b"\n" + text),  # or pyarrow would take a byte-order mark off the first cell
+            pa.BufferReader(text or b"\n"),
             pyarrow.csv.ReadOptions(column_names=keys, block_size=len(text) + 2, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -197,7 +203,7 @@ def _rows(text: str, separator: str, loose_quotes: bool = False) -> Iterator[tup
 
 def resembles(source: Source, column: str, separator: str | None, width: int) -> bool:
     """Whether the first line names the column, or every line has `width` cells between these separators."""
-    text = source.decode(source.head, 1).lstrip()
+    text = _first_lines(source).lstrip()
     if column.casefold() in (cell.strip(' "') for cell in re.split("[,;\t|]", text.partition("\n")[0].casefold())):
         return True
     if separator is None:

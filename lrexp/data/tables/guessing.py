@@ -118,7 +118,7 @@ def _better_label(cells: Cells, roles: Roles, real_target: bool | None) -> tuple
     fitting = fitting or [name for name in others if cells[name].numbers is not None][-1:]
     if not fitting:
         return None
-    best = min(fitting, key=lambda name: (not _LIKELY_LABEL_NAME.fullmatch(name), sizes[name]))
+    best = min(reversed(fitting), key=lambda name: (not _LIKELY_LABEL_NAME.fullmatch(name), sizes[name]))
     return best, "the last column cannot be the label"
 
 

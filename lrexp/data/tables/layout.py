@@ -105,7 +105,7 @@ def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool |
     names = [title or (f"column{j + 1}" if filled[j] else "") for j, title in enumerate(given)]
     check_names(list(filter(None, names)), f"{name}:{line}")
     has_row_names = header and not given[0] and _are_row_names([row[0] for row in body])
-    decimal = decimal_mark(zip(*map(_some_cells, body if header else [first, *body])))
+    decimal = decimal_mark(list(map(_some_cells, body if header else [first, *body])))
     return Layout(names, given if header else None, skipped, decimal, has_row_names)
 
 
@@ -154,13 +154,16 @@ def _is_header(first: list[str], body: list[list[str]], where: str) -> bool:
     if is_numbered and first[-1] not in [row[-1] for row in body]:  # as pandas names columns by default
         return True
     unlike = alike = 0
+    gaps = set(MISSING)
     others = [row for row in body if row != first]  # joined files repeat the header, though not often
     others = others if len(body) - len(others) < max(2, len(body) / 4) else body
     for cell, column in zip(_some_cells(first), zip(*map(_some_cells, others))):
-        below = [value.casefold() for value in column if value not in MISSING]
-        if cell in MISSING or not below:
+        below = [value for value in column if value not in gaps]
+        if cell in gaps or not below:
             continue
-        numeric = 2 * sum(map(_is_number, below)) > len(below)
+        some = below[:: len(below) // 30 + 1]
+        numeric = 2 * sum(map(_is_number, some)) > len(some)
+        below = below if numeric else list(map(str.casefold, below))
         if numeric or 2 * len(set(below)) <= len(below):
             fits = _is_number(cell) if numeric else cell.casefold() in below
             alike, unlike = alike + fits, unlike + (not fits and (numeric or len(set(below)) <= 5))

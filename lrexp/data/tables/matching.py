@@ -45,7 +45,8 @@ class Matcher:
             rows, empty_rows = rows + len(block), empty_rows + block.empty_rows
             if len(block):
                 table = block.table.rename_columns(self._names(block))
-                yield self._rows_of(replace(block, table=table, missing=missing, dates=data.dates), need_labels)
+                cells = replace(block, table=table, missing=missing, missing_by_value=schema.missing_by_value)
+                yield self._rows_of(replace(cells, dates=data.dates), need_labels)
         for name, count in (+self._unseen).most_common(5):
             note(
                 f"{source.name}: in column {quoted(name)}, {count:,} of {rows:,} cells are categories new to the model"

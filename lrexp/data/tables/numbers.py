@@ -1,7 +1,6 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with a currency or percent sign, or in brackets."""
 
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,27 +12,35 @@ import pyarrow.compute as pc
 from lrexp.data.tables import arrays
 from lrexp.matrix import Array
 
-_UNIT = r"(?:[A-Z]{0,2}\p{Sc}|%|％|USD|EUR|GBP|CHF|JPY|CNY|kr\.?|zł|元|円)"
-_GAP = r"[\s\p{Zs}]*"
+# These patterns serve both Python's and Arrow's regular expressions.
+_CURRENCY = "[$¢-¥฿\u20a0-\u20bf＄￠￡￥￦]"
+_SPACES = " \xa0\u2009\u202f"
+_UNIT = rf"(?:[A-Z]{{0,2}}{_CURRENCY}|%|％|USD|EUR|GBP|CHF|JPY|CNY|kr\.?|zł|元|円)"
+_GAP = f"[{_SPACES}]*"
+# What a person would take for a number, whether or not it can be read.
+LIKE_A_NUMBER = re.compile(rf"[-+−－(]?{_CURRENCY}?\s?[-−]?[.,]?\d[\d.,．'\s]*+([eE][-+]?\d+)?\s?([-)%]|{_CURRENCY})?")
+WITH_A_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s?([^\W\d_]|[°/%]){1,5}")
 _SURE = {
     ",": re.compile(r"(0|\d{4,})?,\d+|\d+,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+"),
     ".": re.compile(r"(0|\d{4,})?\.\d+|\d+\.(\d{1,2}|\d{4,})|\d{1,3}(,\d{3})+\.\d+"),
 }
 
 
-def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
+def decimal_mark(rows: list[list[str]]) -> str | None:
     """The one mark that some cells can only mean as a decimal. 1,234 may be a thousand; 0,123 and 1,23 cannot."""
-    cells = {cell.strip("-+−$€£¥%() \xa0") for column in columns for cell in column if len(cell) < 40}
-    marks = [mark for mark, sure in _SURE.items() if any(sure.fullmatch(cell) for cell in cells if mark in cell)]
+    marks = [
+        mark
+        for mark, sure in _SURE.items()
+        if any(sure.fullmatch(cell.strip("-+−$€£¥%() \xa0")) for row in rows for cell in row if mark in cell)
+    ]
     return marks[0] if len(marks) == 1 else None
 
 
 def _pattern(decimal: str) -> str:
-    point, comma = re.escape(decimal), "," if decimal == "." else r"\."
-    whole = (
-        rf"(?:\d+|[1-9]\d{{0,2}}(?:['’\p{{Zs}}]\d{{3}})+|[1-9]\d{{0,2}}(?:{comma}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
-    )
-    whole = whole if decimal == "." else whole.rpartition("|")[0] + ")"  # lakhs go with a decimal point
+    point = re.escape(decimal)
+    thousands = rf"[1-9]\d{{0,2}}(?:(?:['’{_SPACES}]\d{{3}})+|(?:[{',' if decimal == '.' else '.'}]\d{{3}})+)"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else ""
+    whole = rf"(?:\d+|{thousands}{lakhs})"
     digits = rf"(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     amount = rf"(?:{_UNIT}{_GAP})?{digits}(?:{_GAP}{_UNIT})?"
     return rf"^(?:[-+−]?{amount}|{_UNIT}{_GAP}[-−]{digits}|\({amount}\)|{_UNIT}{_GAP}\({digits}\))$"
@@ -42,13 +49,19 @@ def _pattern(decimal: str) -> str:
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 
 
+def may_be_numbers(texts: list[str]) -> bool:
+    """For a few texts, where Arrow would spend longer on compiling the pattern than Python on matching it."""
+    return any(all(re.match(pattern, text) for text in texts) for pattern in _PATTERNS.values())
+
+
 def plain_numbers(text: Any) -> Array | None:
     """The values, if Arrow takes every cell for a number as it stands."""
     try:
+        float(text[0].as_py() or 0)  # a failing cast is slow, the more so on a long column
         if len(text) > 200:
-            text.slice(0, 20).cast(pa.float64())  # a failing cast is slow on a long column
+            text.slice(0, 100).cast(pa.float64())
         return arrays.to_numpy(text.cast(pa.float64()))
-    except pa.ArrowInvalid:
+    except ValueError:
         return None
 
 
@@ -66,7 +79,7 @@ class Written:
 
     @cached_property
     def _bare(self) -> Any:
-        return pc.replace_substring_regex(self.texts, rf"{_UNIT}|[\s\p{{Zs}}'’)]", "")
+        return pc.replace_substring_regex(self.texts, f"{_UNIT}|[{_SPACES}'’)]", "")
 
     def values(self, decimal: str) -> Array:
         text = self._bare

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from json import JSONDecodeError
 from typing import Any
 from urllib.parse import unquote
 
@@ -67,7 +68,7 @@ def _blocks(stream: Any, name: str) -> Iterator[Cells]:
         for batch in file.iter_batches(min(_BLOCK_CELLS // (len(file.schema_arrow) + 1) + 1, 65_536)):
             yield _cells(arrays.without_views(pa.Table.from_batches([batch])), name, first)
             first += batch.num_rows
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeError, JSONDecodeError) as error:
         raise InputError(f"{name}: cannot be read as Parquet: {printable(error)}") from None
 
 

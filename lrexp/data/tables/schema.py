@@ -11,6 +11,8 @@ from lrexp.data.inputs import Input, labelled_only, opened
 from lrexp.data.spec import DataSpec, Rows, bounded
 from lrexp.matrix import Array, Matrix
 
+_ROWS_AT_ONCE = 4_000
+
 
 @dataclass
 class Field:
@@ -52,6 +54,7 @@ class TableSchema:
     time: str | None = None
     separator: str | None = None  # the training file's, if it was a text table
     label_notation: str | None = None  # "text", or the decimal mark of numeric labels
+    missing_by_value: bool = False  # whether the word -999 also marks -999.0; not so in models of format 1
 
     @property
     def names(self) -> list[str]:
@@ -97,16 +100,20 @@ class TableSchema:
 
 
 def _dense(fields: list[Field], parts: Sequence[Array | None], rows: int) -> Array:
-    by_feature, start = np.zeros((sum(column.width for column in fields), rows)), 0
-    for column, part in zip(fields, parts):
-        if column.kind != "category":
-            by_feature[start] = np.nan if part is None else part
-            if column.flagged and part is not None:
-                by_feature[start + 1] = np.isnan(part)
-        elif part is not None:
-            by_feature[start : start + column.width] = part == np.arange(column.width)[:, None]
-        start += column.width
-    return by_feature.T.copy()
+    X = np.empty((rows, sum(column.width for column in fields)))
+    for first in range(0, rows, _ROWS_AT_ONCE):  # few enough to transpose within the cache
+        span, start = slice(first, first + _ROWS_AT_ONCE), 0
+        by_feature = np.zeros(X[span].shape[::-1])
+        for column, part in zip(fields, parts):
+            if column.kind != "category":
+                by_feature[start] = np.nan if part is None else part[span]
+                if column.flagged and part is not None:
+                    by_feature[start + 1] = np.isnan(part[span])
+            elif part is not None:
+                by_feature[start : start + column.width] = part[span] == np.arange(column.width)[:, None]
+            start += column.width
+        X[span] = by_feature.T
+    return X
 
 
 def _sparse(run: list[tuple[Field, Array | None]], rows: int) -> Matrix:

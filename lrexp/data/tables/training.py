@@ -30,6 +30,7 @@ def from_cells(cells: Cells, spec: DataSpec, real_target: bool, jobs: int, ngram
             f"{cells.name}:1: no row has a label in column {quoted(label.name)}; name another in data.label"
         )
     cells = cells if labelled.all() else cells.take(np.flatnonzero(labelled))
+    cells.prepare([name for name in roles.features if name not in roles.text], jobs)
     fields, parts = zip(*(_field(cells, name, roles, spec.flag_gaps, ngrams, jobs) for name in roles.features))
     if doubts := [doubt for name in roles.features if (doubt := cells[name].doubt)] + list(filter(None, [label.doubt])):
         note(f"{cells.name}: {listed(doubts, 3)}")
@@ -48,6 +49,7 @@ def from_cells(cells: Cells, spec: DataSpec, real_target: bool, jobs: int, ngram
         time=roles.time,
         separator=cells.separator,
         label_notation=label.notation if found.dtype.kind == "f" else "text",
+        missing_by_value=True,
     )
     return schema, Training(
         schema.assemble(parts, len(cells)),

@@ -2,15 +2,17 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from lrexp.config import comparison, loading
 from lrexp.config.loading import Config, ConfigSource, Overrides
+from lrexp.config.yaml_tree import is_data
 from lrexp.data.dataset import Dataset
 from lrexp.errors import InputError, note
 from lrexp.experiment.checkpoints import Checkpoints
@@ -24,6 +26,8 @@ from lrexp.storage.folder import RunFolder
 from lrexp.threads import available_cores
 
 Location = str | os.PathLike[str]
+Score = str | Callable[..., Any]
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 _FIRST_CONFIG = "configs/lrone.yaml"
 
 
@@ -44,9 +48,9 @@ def run(
 
 
 def compare(
-    a: str,
-    b: str,
-    source: ConfigSource | None = None,
+    a: Score,
+    b: Score,
+    source: Any = None,
     overrides: Overrides = (),
     *,
     results: Location | None = "results",
@@ -55,7 +59,7 @@ def compare(
 ) -> Result:
     """Rank the features by two scores, and run both as selectors beside `none`.
 
-    `source` is a config or a data file; without it, the latest run under `results` serves.
+    `source` is a config, a data file or data in memory; without it, the latest run under `results` serves.
     """
     return execute(plan_comparison(a, b, source, overrides, results, jobs), results, jobs, scheduler)
 
@@ -72,19 +76,19 @@ def report(run: Location | Result | None = None, *, results: Location = "results
 
 
 def plan_comparison(
-    a: str, b: str, source: ConfigSource | None, overrides: Overrides, results: Location | None, jobs: int | None
+    a: Score, b: Score, source: Any, overrides: Overrides, results: Location | None, jobs: int | None
 ) -> Iterator[Plan]:
     names, loaded = comparison.score_names(a, b), list[Dataset]()
     if source is None:
         config = _latest_config(names, overrides, results)
-    elif isinstance(source, Mapping) or str(source).lower().endswith((".yaml", ".yml", ".json")):
+    elif isinstance(source, Mapping) or (not is_data(source) and str(source).lower().endswith(_CONFIG_SUFFIXES)):
         config = loading.load(source, overrides)
     else:
         from lrexp.config.draft import drafted
 
-        config, draft = drafted(os.fspath(source), overrides, jobs or available_cores())
+        config, draft = drafted(source if is_data(source) else os.fspath(source), overrides, jobs or available_cores())
         note(draft.in_words(config))
-        config, loaded = replace(config, file=Path(source)), [draft.dataset]
+        config, loaded = replace(config, file=None if is_data(source) else Path(source)), [draft.dataset]
     comparison.check(config, names)
     if not loaded and len(config.axis("data")) == 1:  # it may be a pipe, which can be read only once
         loaded = list(config.datasets(jobs))
@@ -99,7 +103,8 @@ def _latest_config(names: tuple[str, str], overrides: Overrides, results: Locati
             continue
         if "compared" in record or not run_files.inputs_exist(record):
             continue
-        config = loading.load(record["config"], overrides, str(folder / "run.json"))
+        # Its selectors are replaced anyway, and code that a stored folder names must never be run.
+        config = loading.load(record["config"] | {"selector": None}, overrides, str(folder / "run.json"))
         if not comparison.objection(config, names):
             note(f"using the config of the latest run that fits, {folder}")
             owner = record["config_file"] and Path(os.path.normpath(folder.resolve() / record["config_file"]))

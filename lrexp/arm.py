@@ -24,7 +24,7 @@ class Axis:
     values: str | tuple[str, ...]  # the kind of value, which config/readers.py reads, or the valid names
     default: Any
     when: tuple[str, ...] = ()  # an earlier key, and the values of it under which this one has a meaning
-    many_classes: bool = False  # it has a meaning only with over two classes
+    needs: Literal["text", "over two classes"] | None = None  # what the data must have for it to mean something
 
 
 def _axis(stage: Stage, values: str | tuple[str, ...], default: Any = None, **conditions: Any) -> Any:
@@ -36,6 +36,10 @@ def _axis(stage: Stage, values: str | tuple[str, ...], default: Any = None, **co
 class Arm:
     """One point of the grid, on which the first key varies slowest. A key that means nothing to it is None."""
 
+    train_rows: int | str = _axis("prepare", "size", "100%")
+    ngrams: int | None = _axis("prepare", "ngrams", 1, needs="text")
+    terms: str | None = _axis("prepare", ("presence", "counts", "tf-idf"), needs="text")
+    min_rows: int | None = _axis("prepare", "count", 1, needs="text")
     transform: str = _axis("prepare", "transform", "none")
     model: str = _axis("model", "model", "logistic")
     kernel: str | None = _axis("model", ("rbf", "linear", "polynomial"))
@@ -47,16 +51,18 @@ class Arm:
     bias: bool | None = _axis("model", "switch", True)
     reweight: str | ClassWeights | None = _axis("model", "reweight", "none")
     resample: str | None = _axis("model", ("none", "under", "over", "smote", "easy-ensemble"))
-    multiclass: str | None = _axis("model", ("softmax", "ovr", "ovo", "ecoc"), many_classes=True)
+    multiclass: str | None = _axis("model", ("softmax", "ovr", "ovo", "ecoc"), needs="over two classes")
     target: str | None = _axis("model", ("none", "log1p"))
     selector: str = _axis("select", "selector", "none")
     chi2: str | None = _axis("select", ("pearson", "mass", "counts"))
-    combine: str | None = _axis("select", ("max", "mean"), many_classes=True)
+    combine: str | None = _axis("select", ("max", "mean"), needs="over two classes")
     threshold: float | None = _axis("select", "amount")
-    keep: int | str | None = _axis("select", "size", "50%")
+    keep: int | str | None = _axis("select", "keep", "50%")
     refit: bool | None = _axis("select", "switch", True)
     decision: str | None = _axis("decide", ("argmax", "rescale", "min-risk"))
     # The same for all arms of a run:
+    unit: str = "feature"
+    always: tuple[str, ...] = ()
     sgd: Schedule = Schedule()
     costs: Costs | None = None
     seed: int = 0

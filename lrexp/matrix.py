@@ -122,9 +122,9 @@ def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Arra
     return mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
 
 
-def row_blocks(X: Matrix, cells: int = 200_000) -> list[slice]:
+def row_blocks(X: Matrix, cells: int = 200_000, fewest: int = 64) -> list[slice]:
     """Runs of rows small enough that dense temporaries stay in the cache."""
-    step = max(cells // max(X.shape[1], 1), 64)
+    step = max(cells // max(X.shape[1], 1), fewest)
     return [slice(start, start + step) for start in range(0, X.shape[0], step)]
 
 
@@ -136,6 +136,17 @@ def class_sums(X: Matrix, y: Array, classes: int, weights: Array | None = None) 
     if classes > 4:
         return dense(csr(weights, y, np.arange(len(y) + 1), classes).T.tocsr() @ X).T
     return np.column_stack([X.T @ (weights * (y == k)) for k in range(classes)])
+
+
+def renumbered(numbers: Array) -> tuple[Array, Array]:
+    """The distinct ones of some small whole numbers, and each one's place among them."""
+    is_present = np.bincount(numbers) > 0
+    return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[numbers]
+
+
+def sums_by(owners: Array, values: Array, count: int) -> Array:
+    """The rows of `values` summed by owner: (count, columns)."""
+    return np.column_stack([np.bincount(owners, column, count) for column in values.T])
 
 
 def occurring_columns(X: Matrix) -> Array:

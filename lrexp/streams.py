@@ -13,6 +13,8 @@ class Stream(IntEnum):
     TUNING_FOLDS = 4
     BLOCKS = 5
     SEARCH_ROWS = 6
+    NORMAL_DRAWS = 7
+    TRAINING_SHARE = 8
 
     def generator(self, seed: Iterable[int]) -> "np.random.Generator":
         return np.random.default_rng([*seed, self])

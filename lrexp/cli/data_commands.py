@@ -1,6 +1,7 @@
 """`init`, `select` and `predict`, which take a data file. Heavy imports wait inside the commands."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ import click
 from lrexp.cli import options
 from lrexp.errors import InputError
 
+_READING_KEYS = ("encoding", "separator", "sheet", "dates", "header")
 _label = click.option("--label", metavar="COLUMN", help="A table's column to predict.  [default: the last]")
 
 
@@ -32,8 +34,9 @@ def init(data: str, label: str | None, overrides: tuple[str, ...]) -> None:
     from lrexp.threads import available_cores
 
     config, draft = drafted(data, _settings(overrides, data_label=label), available_cores())
-    make_plan(config, 0, draft.dataset)  # a config that would be refused is refused now
-    options.emit([as_yaml(config, draft)])
+    make_plan(config, 0, draft.dataset).rehearse()  # a config that would be refused is refused now
+    saved_as = Path("/dev/stdout").resolve()
+    options.emit([as_yaml(config, draft, str(saved_as.parent) if saved_as.is_file() else None)])
 
 
 @click.command()
@@ -47,15 +50,15 @@ def select(score: str, data: str, keep: str, label: str | None, overrides: tuple
     """Keep a data file's best features.
 
     Prints DATA (by default standard input) in its own format, with ids unchanged. SCORE is a
-    selector such as chi2, weight-threshold or l1. A table keeps N whole columns and its label.
+    selector such as chi2 or best-subset, or your own as mine.py:score. A table keeps N whole columns and its label.
     """
     from lrexp import filters
     from lrexp.config import readers
     from lrexp.config.yaml_tree import Node
-    from lrexp.selectors.registry import SELECTORS
     from lrexp.threads import available_cores
 
-    readers.choice(*SELECTORS)(Node(score, "lrexp select"), "score")
+    if readers.selector(Node(score, "lrexp select"), "score") == "none":
+        raise InputError("lrexp select: `none` keeps everything; name a selector such as chi2")
     readers.size(Node(keep, "--keep"), "keep")
     settings = _settings(overrides, data_label=label, selector=score, keep=keep)
     options.emit(filters.select(data, settings, jobs or available_cores()))
@@ -65,7 +68,9 @@ def select(score: str, data: str, keep: str, label: str | None, overrides: tuple
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("data", default="-")
 @options.output_format("csv")
-@click.option("--set", "overrides", multiple=True, metavar="data.encoding=NAME", help="The encoding, if not UTF-8.")
+@click.option(
+    "--set", "overrides", multiple=True, metavar="data.KEY=VALUE", help="The encoding, separator, sheet or dates."
+)
 @options.jobs
 def predict(model: Path, data: str, format: str, overrides: tuple[str, ...], jobs: int | None) -> None:
     """Apply a saved model to new rows.
@@ -76,17 +81,19 @@ def predict(model: Path, data: str, format: str, overrides: tuple[str, ...], job
     """
     from lrexp import filters
     from lrexp.config import loading as config
-    from lrexp.data.source import Source
     from lrexp.results import formats
     from lrexp.storage import model_file
     from lrexp.threads import available_cores
 
-    if any(not setting.startswith("data.encoding=") for setting in overrides):
-        raise InputError("--set: predict takes only data.encoding; the model holds all other settings")
-    encoding = config.load({"data": "-"}, overrides).axis("data")[0].encoding
+    if any(
+        setting.partition("=")[0].strip().lower().removeprefix("data.") not in _READING_KEYS for setting in overrides
+    ):
+        keys = ", ".join(f"data.{key}" for key in _READING_KEYS)
+        raise InputError(f"--set: predict takes only {keys}; the model holds all other settings")
+    spec = replace(config.load({"data": "-"}, overrides).axis("data")[0], train=data)
     pipeline = model_file.load(model)
     scorecard = filters.Scorecard(pipeline.classes)
-    predictions = filters.predict(pipeline, Source(data, encoding), scorecard, jobs or available_cores())
+    predictions = filters.predict(pipeline, spec, scorecard, jobs or available_cores())
     options.emit(formats.stream(predictions, format))
     if scorecard.rows:
         click.echo(scorecard, err=True)

@@ -10,7 +10,7 @@ import click
 
 from lrexp import __version__
 from lrexp.cli import data_commands, run_commands
-from lrexp.errors import InputError
+from lrexp.errors import InputError, printable
 
 
 class _Lrexp(click.Group):
@@ -34,7 +34,7 @@ class _Lrexp(click.Group):
 
 
 def _fail(message: str, status: int) -> None:
-    click.echo(message, err=True)
+    click.echo(printable(message), err=True)
     raise SystemExit(status)
 
 

@@ -1,12 +1,13 @@
 """`run`, `compare` and `report`. Heavy imports wait inside the commands, so that --help is instant."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from lrexp.cli import options
-from lrexp.errors import InputError, counted
+from lrexp.errors import InputError, counted, printable
 
 if TYPE_CHECKING:
     from lrexp.experiment.plan import Plan
@@ -55,7 +56,10 @@ def run(configs: tuple[str, ...], overrides: tuple[str, ...], format: str, dry_r
         result = None if dry_run else api.execute(plans, **where)
         table = result.accuracy if result else _arms(plans)
         if format == "table":
-            options.emit(["\n" * bool(index), terminal.run_view(result) if result else formats.render(table, format)])
+            with suppress(BrokenPipeError):  # a reader that has had enough must not cost the later configs their runs
+                options.emit(
+                    ["\n" if index else "", terminal.run_view(result) if result else formats.render(table, format)]
+                )
         tables.append(Table(({"name": [each.name] * len(table)} if len(loaded) > 1 else {}) | table.columns))
         _say_where(result)
     if format != "table":
@@ -78,7 +82,8 @@ def compare(
     \b
     A and B are any two of: chi2, chi2-pearson, chi2-mass, chi2-counts, weights,
     weight-threshold, centered-weight, scaled-weight, mutual-information, f-test,
-    random, l1, rfe, forward, backward.
+    bns, odds-ratio, document-frequency, mrmr, random, best-subset, l1, rfe,
+    forward, backward, or your own as mine.py:score.
 
     SOURCE is a config or a data file. Without it, the config of the latest run serves, or else
     configs/lrone.yaml. Writes RESULTS/<name>.A-vs-B/.
@@ -114,6 +119,7 @@ def _arms(plans: "Iterator[Plan]") -> "Table":
 
     rows, fits = [], 0
     for plan in plans:
+        plan.rehearse()
         rows += [plan.cells(entry.shown) for entry in plan.entries]
         fits += len(plan.splitter.splits()) * len(plan.entries)
     click.echo(f"{plan.config.name}: {counted(len(rows), 'arm')}, {counted(fits, 'evaluation')}", err=True)
@@ -123,4 +129,5 @@ def _arms(plans: "Iterator[Plan]") -> "Table":
 
 def _say_where(result: "Result | None") -> None:
     if result:
-        click.echo(f"wrote {result.folder}", err=True)
+        with suppress(BrokenPipeError):
+            click.echo(printable(f"wrote {result.folder}"), err=True)

@@ -2,18 +2,26 @@
 
 import dataclasses
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from lrexp import limits
 from lrexp.arm import AXES, Arm
 from lrexp.config import keys
+from lrexp.config.keys import Shape
 from lrexp.config.loading import Config
+from lrexp.data.dataset import Schema
 from lrexp.errors import InputError, note
 from lrexp.evaluation.metrics import METRICS
 from lrexp.models.registry import MODELS
 from lrexp.selectors.registry import SELECTORS
+from lrexp.transforms.layout import Layout
 
 TUNED = "tuned"  # stands in a table for a value that inner cross-validation chose
+_LADDER = [1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 70]
+_LADDER += [step * 10**power for power in range(2, 7) for step in (1, 2, 5)]
 _SHARED = [key.name for key in dataclasses.fields(Arm) if key.name not in AXES]
 
 
@@ -23,6 +31,19 @@ class Entry:
 
     shown: Arm  # with TUNED for the keys that vary among the candidates
     candidates: tuple[Arm, ...]
+
+    @cached_property
+    def rivals(self) -> list[Arm]:
+        """Tuning never chooses a control over a real selector."""
+        return [arm for arm in self.candidates if not _is_control(arm)] or list(self.candidates)
+
+    @property
+    def is_control(self) -> bool:
+        return _is_control(self.rivals[0])
+
+
+def _is_control(arm: Arm) -> bool:
+    return arm.selects and SELECTORS[arm.selector].is_control
 
 
 def check(config: Config) -> None:
@@ -44,15 +65,15 @@ def check(config: Config) -> None:
                 f"{config.place(key)}: {value} needs `costs`, such as {{false_positive: 1, false_negative: 5}}"
             )
     for key in config.option("tune"):
-        if len(config.axis(key)) < 2:
+        if len(config.axis(key)) < 2 and config.axis(key) != ["auto"]:
             raise InputError(f"{config.place('tune')}: {key} has only one value; give it a list to tune over")
-    _combinations(config, 2)
+    _combinations(config, Shape())
 
 
-def expand(config: Config, classes: int, with_notes: bool = True) -> list[Entry]:
+def expand(config: Config, shape: Shape, with_notes: bool = True) -> list[Entry]:
     arms = []
     reasons: dict[tuple[str, str], None] = {}
-    for arm in _combinations(config, classes):
+    for arm in _combinations(config, shape):
         if left_out := _meaningless(arm):
             reasons[left_out] = None
         else:
@@ -67,12 +88,12 @@ def expand(config: Config, classes: int, with_notes: bool = True) -> list[Entry]
     return _grouped(arms, config.option("tune"))
 
 
-def _combinations(config: Config, classes: int) -> list[Arm]:
+def _combinations(config: Config, shape: Shape) -> list[Arm]:
     partials: list[dict[str, Any]] = [{key: config.option(key) for key in _SHARED}]
     for key in AXES:
         extended = []
         for partial in partials:
-            extended += [{**partial, key: value} for value in _values(config, key, partial, classes)]
+            extended += [{**partial, key: value} for value in _values(config, key, partial, shape)]
             if len(extended) * len(config.axis("data")) > limits.ARMS:
                 raise InputError(
                     f"{config.place(key)}: the grid has more than the limit of {limits.ARMS:,} arms; shorten some lists"
@@ -81,14 +102,34 @@ def _combinations(config: Config, classes: int) -> list[Arm]:
     return [Arm(**partial) for partial in partials]
 
 
-def _values(config: Config, key: str, partial: dict[str, Any], classes: int) -> list[Any]:
-    if not keys.applies(key, partial, classes):
+def _values(config: Config, key: str, partial: dict[str, Any], shape: Shape) -> list[Any]:
+    if not keys.applies(key, partial, shape):
         return [None]
     if key == "penalty" and key not in config.stated and partial["solver"] == "sgd":
         return ["none"]
     if key == "threshold" and key in config.stated and "keep" in config.stated:
         return [None, *config.axis(key)]
+    if key == "keep" and "auto" in config.axis(key) and shape.schema:
+        ladder = _ladder(_units(shape.schema, partial["transform"], partial["unit"], partial["always"]), config)
+        return list(
+            dict.fromkeys(size for given in config.axis(key) for size in (ladder if given == "auto" else [given]))
+        )
     return config.axis(key)
+
+
+def _units(schema: Schema, transform: str, unit: str, always: tuple[str, ...]) -> int:
+    """How many there are to choose among."""
+    layout = Layout.planned(schema, transform)
+    forced = layout.find(always, "always")
+    if unit == "column":
+        return len(np.setdiff1d(layout.sources[0], layout.sources[0][forced]))
+    return len(layout.kinds) - (len(Layout(schema).kinds) - schema.feature_count) - len(forced)
+
+
+def _ladder(units: int, config: Config) -> list[int]:
+    """Steps of about a quarter, and wider ones where fits are dear. It ends with all units, unless `none` is those."""
+    sizes = [size for size in _LADDER if size < units]
+    return sizes if sizes and "none" in config.axis("selector") else [*sizes, max(units, 1)]
 
 
 def why_not(model: str, selector: str) -> str | None:
@@ -113,8 +154,8 @@ def _meaningless(arm: Arm) -> tuple[str, str] | None:
 def _note_unused(config: Config, arms: list[Arm]) -> None:
     # `chi2` also chooses the statistic in ranks.csv, so any classifier has a use for it.
     checked = [key for key in AXES if key != "chi2" or config.is_regression]
-    if len(config.axis("data")) > 1:  # another data set may have more classes
-        checked = [key for key in checked if not AXES[key].many_classes]
+    if len(config.axis("data")) > 1:  # another data set may have what they need
+        checked = [key for key in checked if not AXES[key].needs]
     unused = {key: keys.needs(key) for key in checked if all(getattr(arm, key) is None for arm in arms)}
     if all(arm.solver != "sgd" for arm in arms):
         unused["sgd"] = "solver: sgd"
@@ -122,8 +163,12 @@ def _note_unused(config: Config, arms: list[Arm]) -> None:
         unused["costs"] = "a classifier"
     if all(spec.test for spec in config.axis("data")) and not config.option("tune"):
         unused["folds"] = "`tune`, or data without a test file"
-    if all(spec.test for spec in config.axis("data")) or isinstance(config.option("folds"), str):
-        unused["repeats"] = "cross-validation with a number of folds"
+    if (
+        all(spec.test for spec in config.axis("data"))
+        or isinstance(config.option("folds"), str)
+        or all(spec.time for spec in config.axis("data"))
+    ):
+        unused["repeats"] = "cross-validation with a number of folds, and no data.time"
     for key, needs in unused.items():
         if key in config.stated and key not in config.quiet_keys:
             note(f"{config.place(key)}: `{key}` changes nothing here; it needs {needs}")
@@ -158,6 +203,8 @@ def spelled(value: Any) -> Any:
     """An axis value as a config writes it. Numbers stay numbers."""
     if isinstance(value, bool):
         return "on" if value else "off"
+    if isinstance(value, str):
+        return str(value)  # a user's own score is more than its name
     if isinstance(value, tuple):
         return "{" + ", ".join(f"{label}: {weight:g}" for label, weight in value) + "}"
     return int(value) if isinstance(value, float) and value.is_integer() and value < 1e15 else value

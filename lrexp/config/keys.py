@@ -7,6 +7,8 @@ from lrexp.arm import AXES, Schedule
 from lrexp.config import readers
 from lrexp.config.readers import Reader, choice
 from lrexp.config.yaml_tree import Node
+from lrexp.data.dataset import Dataset, Schema
+from lrexp.data.tables.schema import TableSchema
 from lrexp.evaluation.metrics import METRICS
 from lrexp.models.registry import MODELS
 from lrexp.selectors.registry import SELECTORS
@@ -32,8 +34,10 @@ LISTED: dict[str, Key] = {"data": Key(readers.data)} | {
 OPTIONS: dict[str, Key] = {
     "name": Key(readers.folder_name),
     "about": Key(readers.text),
+    "unit": Key(choice("feature", "column"), "feature"),
+    "always": Key(readers.texts, ()),
     "folds": Key(readers.folds, 5),
-    "repeats": Key(readers.number(1, 1_000, whole=True), 1),
+    "repeats": Key(readers.repeats, "auto"),
     "tune": Key(_tuned, ()),
     "metric": Key(choice(*METRICS)),
     "margin": Key(readers.amount, 0.01),
@@ -43,10 +47,27 @@ OPTIONS: dict[str, Key] = {
 }
 
 
-def applies(key: str, above: dict[str, Any], classes: int) -> bool:
+@dataclass(frozen=True)
+class Shape:
+    """What a grid needs to know of its data."""
+
+    classes: int = 2
+    schema: Schema | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Shape":
+        return cls(len(dataset.classes), dataset.schema)
+
+    def has(self, need: str | None) -> bool:
+        if need == "text":
+            return isinstance(self.schema, TableSchema) and any(field.kind == "text" for field in self.schema.fields)
+        return need is None or self.classes > 2
+
+
+def applies(key: str, above: dict[str, Any], shape: Shape) -> bool:
     """`above` holds an arm's earlier keys."""
     axis = AXES[key]
-    if (axis.many_classes and classes <= 2) or (axis.when and above[axis.when[0]] not in axis.when[1:]):
+    if not shape.has(axis.needs) or (axis.when and above[axis.when[0]] not in axis.when[1:]):
         return False
     if axis.stage == "prepare" or key in ("model", "selector"):
         return True
@@ -60,9 +81,11 @@ def applies(key: str, above: dict[str, Any], classes: int) -> bool:
 def needs(key: str) -> str:
     """`applies` in words."""
     axis = AXES[key]
+    if axis.needs == "text":
+        return "data.text"
     if axis.when:
         return f"{axis.when[0]}: {' or '.join(axis.when[1:])}"
     owner, registry = ("selector", SELECTORS) if axis.stage == "select" else ("model", MODELS)
     names = [name for name, record in registry.items() if key in record.keys]
     needed = f"{owner}: {' or '.join(names)}" if 0 < len(names) < 4 else f"a {owner} that uses it"
-    return f"{needed}, and over two classes" if axis.many_classes else needed
+    return f"{needed}, and {axis.needs}" if axis.needs else needed

@@ -15,9 +15,12 @@ from lrexp.config.keys import LISTED, OPTIONS
 from lrexp.config.yaml_tree import Node
 from lrexp.data import dataset
 from lrexp.data.dataset import Dataset
-from lrexp.data.spec import DataSpec
+from lrexp.data.source import file_stem
+from lrexp.data.spec import DataSpec, InMemory
 from lrexp.errors import InputError, quoted
 from lrexp.models.registry import MODELS
+from lrexp.selectors.own import OwnScore
+from lrexp.selectors.registry import SELECTORS
 from lrexp.threads import available_cores
 
 ALWAYS_SHOWN = ("selector", "keep", "bias", "reweight")
@@ -80,7 +83,7 @@ class Config:
         paths = [spec.train for spec in self.axis("data")]
         names = [file_stem(path) for path in paths]
         if len(set(names)) < len(names):
-            names = [f"{Path(path).parent.name}-{name}".lstrip("-") for path, name in zip(paths, names)]
+            names = [f"{Path(str(path)).parent.name}-{name}".lstrip("-") for path, name in zip(paths, names)]
         while (times := Counter(map(str.casefold, names))) and len(times) < len(names):  # they name files
             names = [f"{name}-{at}" if times[name.casefold()] > 1 else name for at, name in enumerate(names, 1)]
         return names
@@ -94,10 +97,11 @@ class Config:
         """Each is read when it is asked for, but a missing file is refused at once."""
         for spec in self.axis("data"):
             for path in filter(None, (spec.train, spec.test)):
-                if path != "-" and not Path(path).exists():
+                if isinstance(path, str) and path != "-" and not os.path.exists(path):
                     hint = "a path in a config is relative to that file"
                     raise InputError(f"{self.place('data')}: there is no file {path}; {hint}")
-        return (dataset.load(spec, self.is_regression, jobs or available_cores()) for spec in self.axis("data"))
+        jobs, ngrams = jobs or available_cores(), max(self.axis("ngrams"))
+        return (dataset.load(spec, self.is_regression, jobs, ngrams) for spec in self.axis("data"))
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
         """With these plain values for the keys that it does not state."""
@@ -127,13 +131,6 @@ def load(source: ConfigSource, overrides: Overrides = (), where: str = "config")
     return Config(stated, places, name, file)
 
 
-def file_stem(path: str) -> str:
-    name = "stdin" if path == "-" else Path(path).name
-    for suffixes in ((".gz", ".bz2", ".xz"), (".csv", ".tsv", ".txt", ".parquet", ".svm", ".libsvm", ".dat")):
-        name = Path(name).stem if name.lower().endswith(suffixes) else name
-    return name.lstrip(".") or "data"
-
-
 def _read(root: Node) -> tuple[dict[str, Any], dict[str, str]]:
     stated: dict[str, Any] = {}
     given = readers.entries(root, "", [*LISTED, *OPTIONS])
@@ -146,8 +143,23 @@ def _read(root: Node) -> tuple[dict[str, Any], dict[str, str]]:
         items = node.value if isinstance(node.value, list) else [node]
         if not items:
             raise node.error(f"{key} is an empty list; give a value, or remove the key")
-        stated[key] = list(dict.fromkeys(LISTED[key].read(item, key) for item in items))
+        values = [LISTED[key].read(item, key) for item in items]
+        values = [spec for matches in values for spec in matches] if key == "data" else told_apart(values)
+        stated[key] = list(dict.fromkeys(values))
     return stated, {key: given[key].where for key in stated}
+
+
+def told_apart(values: list[Any]) -> list[Any]:
+    """Callables are known by their names, which two may share."""
+    times = Counter(values)
+    return [
+        OwnScore.of(f"{value}-{place}", function=value.function)
+        if isinstance(value, OwnScore)
+        and value.function
+        and (times[value] > 1 or value in (*SELECTORS, "none", "tuned"))
+        else value
+        for place, value in enumerate(values, 1)
+    ]
 
 
 def _parsed(overrides: Overrides) -> Iterable[tuple[list[str], Node]]:
@@ -169,7 +181,7 @@ def _overridden(node: Node | None, keys: list[str], new: Node, parent: str = "")
     if node and isinstance(node.value, list) and parent == "data":
         return replace(node, value=[_overridden(item, keys, new, parent) for item in node.value])
     entries = dict(node.value) if node and isinstance(node.value, dict) else {}
-    if node and isinstance(node.value, str) and parent == "data":
+    if node and isinstance(node.value, str | InMemory) and parent == "data":
         entries = {"train": node}
     key = next((old for old in entries if old.lower() == keys[0].lower()), keys[0])
     entries[key] = _overridden(entries.get(key), keys[1:], new, key.lower())
@@ -180,8 +192,12 @@ def _plain(key: str, value: Any) -> Any:
     if key in LISTED and isinstance(value, list):
         return [_plain(key, item) for item in value] if len(value) > 1 else _plain(key, value[0])
     if isinstance(value, DataSpec):
-        fields = {name: item for name, item in dataclasses.asdict(value).items() if item != getattr(DataSpec(""), name)}
+        fields = {name: item for name, item in vars(value).items() if item != getattr(DataSpec(""), name)}
         return {name: _plain(name, item) for name, item in fields.items()}
+    if isinstance(value, InMemory):
+        return str(value)
+    if isinstance(value, OwnScore):
+        return f"{os.path.abspath(value.path)}:{value.rpartition(':')[2]}" if value.path else str(value)
     if isinstance(value, Schedule):
         return dataclasses.asdict(value)
     if key in ("train", "test", "names", "folds") and isinstance(value, str) and value != "-":

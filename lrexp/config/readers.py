@@ -1,19 +1,22 @@
 """Readers for the kinds of value that config keys take. Each gets a node and the key's name."""
 
 import codecs
+import glob
 import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from lrexp.arm import Costs, Schedule
 from lrexp.config.yaml_tree import Node
 from lrexp.data.recognise import FORMATS
-from lrexp.data.spec import DataSpec
+from lrexp.data.spec import DATE_ORDERS, DataSpec, InMemory
 from lrexp.errors import InputError, quoted, suggestion
 from lrexp.models.decision import NEGATIVE, POSITIVE
 from lrexp.models.registry import MODELS
+from lrexp.selectors.own import NAMED, OwnScore
 from lrexp.selectors.registry import SELECTORS
 from lrexp.transforms import chain
 
@@ -24,7 +27,7 @@ TWO_CLASS_COSTS = {"false_positive": (NEGATIVE, POSITIVE), "false_negative": (PO
 
 def text(node: Node, key: str) -> str:
     if not isinstance(node.value, str):
-        found = {type(None): "nothing", list: "a list", dict: "a mapping"}[type(node.value)]
+        found = {type(None): "nothing", list: "a list", dict: "a mapping"}.get(type(node.value), "an object")
         raise node.error(f"{key} needs a single value here, but has {found}")
     return node.value.strip()
 
@@ -66,6 +69,8 @@ def number(low: float, high: float = 1e30, whole: bool = False) -> Reader:
 
 positive = number(1e-30)
 amount = number(0)
+count = number(1, 1e9, whole=True)
+ngrams = number(1, 2, whole=True)
 
 
 def model(node: Node, key: str) -> str:
@@ -73,7 +78,19 @@ def model(node: Node, key: str) -> str:
 
 
 def selector(node: Node, key: str) -> str:
-    return choice("none", *SELECTORS)(node, key)
+    if callable(node.value):
+        return OwnScore.of(getattr(node.value, "__name__", "score").strip("<>"), function=node.value)
+    if not (named := NAMED.fullmatch(given := text(node, key))):
+        return choice("none", *SELECTORS)(node, key)
+    return OwnScore.of(given, path(replace(node, value=named[1]), key) if named[1].endswith(".py") else None)
+
+
+def repeats(node: Node, key: str) -> float | str:
+    return "auto" if text(node, key).lower() == "auto" else number(1, 1_000, whole=True)(node, key)
+
+
+def keep(node: Node, key: str) -> int | str:
+    return "auto" if text(node, key).lower() == "auto" else size(node, key)
 
 
 def gamma(node: Node, key: str) -> float | str:
@@ -85,9 +102,9 @@ def size(node: Node, key: str) -> int | str:
     share = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*%", given, re.A)
     if share and 0 < float(share[1]) <= 100:
         return f"{float(share[1]):.12g}%"
-    count = re.fullmatch(r"(\d{1,12})(\.0*)?", given, re.A)
-    if count and int(count[1]):
-        return int(count[1])
+    whole = re.fullmatch(r"(\d{1,12})(\.0*)?", given, re.A)
+    if whole and int(whole[1]):
+        return int(whole[1])
     raise node.error(f"{key} must be a count such as 20 or a share such as 5%, not {quoted(given)}")
 
 
@@ -115,6 +132,19 @@ def path(node: Node, key: str) -> str:
     # Shortening a/../b is only right where `a` is not a link.
     short = os.path.normpath(joined)
     return short if os.path.realpath(short) == os.path.realpath(joined) else str(joined)
+
+
+def source(node: Node, key: str) -> str | InMemory:
+    return node.value if isinstance(node.value, InMemory) else path(node, key)
+
+
+def separator(node: Node, key: str) -> str:
+    given = node.value if node.value in (" ", "\t") else text(node, key).replace("\\t", "\t")
+    if not isinstance(given, str) or (
+        given.lower() not in ("tab", "space") and (len(given.encode()) != 1 or given in '"\r\n')
+    ):
+        raise node.error(f"{key} must be one ASCII character such as ';', or `tab` or `space`")
+    return given.lower() if len(given) > 1 else given
 
 
 def folds(node: Node, key: str) -> int | str:
@@ -166,8 +196,8 @@ def _fields(node: Node, key: str, readers: Mapping[str, Reader]) -> dict[str, An
 
 
 DATA_KEYS: dict[str, Reader] = {
-    "train": path,
-    "test": path,
+    "train": source,
+    "test": source,
     "format": choice(*FORMATS),
     "label": text,
     "positive": text,
@@ -177,14 +207,28 @@ DATA_KEYS: dict[str, Reader] = {
     "encoding": encoding,
     "header": switch,
     "names": path,
+    "separator": separator,
+    "sheet": text,
+    "dates": choice(*DATE_ORDERS),
+    "flag_gaps": switch,
+    "group": text,
+    "time": text,
+    "id": texts,
+    "text": texts,
 }
 
 
-def data(node: Node, key: str) -> DataSpec:
-    fields = _fields(node, key, DATA_KEYS) if isinstance(node.value, dict) else {"train": path(node, key)}
+def data(node: Node, key: str) -> list[DataSpec]:
+    """Several, where `train` is a pattern such as sets/*.csv."""
+    fields = _fields(node, key, DATA_KEYS) if isinstance(node.value, dict) else {"train": source(node, key)}
     if "train" not in fields:
         raise node.error("data.train is missing; name the file of training rows")
-    return DataSpec(**fields)
+    if not (isinstance(train := fields["train"], str) and re.search(r"[*?[]", train)) or os.path.exists(train):
+        return [DataSpec(**fields)]
+    # The config's own folder is no part of the pattern.
+    given = text(entries(node, key, DATA_KEYS)["train"] if isinstance(node.value, dict) else node, key)
+    matches = sorted(glob.glob(os.path.expanduser(given), root_dir=node.folder, recursive=True))
+    return [DataSpec(**fields | {"train": path(replace(node, value=match), key)}) for match in matches or [given]]
 
 
 def schedule(node: Node, key: str) -> Schedule:

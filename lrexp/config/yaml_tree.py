@@ -4,7 +4,7 @@ Scalars stay text, so each key decides what `yes` or `1e-4` means to it.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from lrexp import limits
+from lrexp.data.spec import InMemory
 from lrexp.errors import InputError, quoted
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -20,7 +21,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 @dataclass(frozen=True)
 class Node:
-    value: "str | list[Node] | dict[str, Node] | None"
+    value: "str | list[Node] | dict[str, Node] | InMemory | Callable[..., Any] | None"
     where: str  # for messages: `file:line`, or the option that gave it
     folder: Path = Path()  # what its paths are relative to
     size: int = 1  # values within, with aliases expanded
@@ -56,11 +57,20 @@ def parse(content: str | bytes, name: str, folder: Path = Path(), numbered: bool
         raise InputError(f"{name}:{line}: this is not UTF-8 text ({error.reason}); save it as UTF-8") from None
 
 
+def is_data(value: Any) -> bool:
+    """A data frame, an Arrow table, or (X, y)."""
+    if isinstance(value, tuple) and len(value) == 2 and len(getattr(value[1], "shape", ())) < 2:
+        value = value[0]
+    return isinstance(value, InMemory) or len(getattr(value, "shape", ())) == 2
+
+
 def from_python(value: Any, where: str, depth: int = 0) -> Node:
     if depth > limits.CONFIG_DEPTH:
         raise InputError(f"{where}: values are nested deeper than the limit of {limits.CONFIG_DEPTH}")
-    if getattr(value, "ndim", 0) > 1:
-        raise InputError(f"{where}: a config takes the paths of data files, not tables in memory; save it first")
+    if is_data(value):
+        return Node(value if isinstance(value, InMemory) else InMemory(value), where)
+    if callable(value):
+        return Node(value, where)
     if isinstance(value, Mapping):
         return Node({str(key): from_python(item, where, depth + 1) for key, item in value.items()}, where)
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", None):

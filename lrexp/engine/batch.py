@@ -20,6 +20,7 @@ class Member:
     ridge: float
     columns: Array | None = None  # None for all
     start: Array | None = None  # only a hint
+    tolerance: float | None = None  # where less than the usual will do
 
     def problem(self, X: Matrix) -> Problem:
         """With a copy of its own rows and columns."""

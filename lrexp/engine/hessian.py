@@ -66,6 +66,13 @@ def centred_hessian(problem: Problem, point: Point, rows: int, coupled: bool = T
     return centre[:, None], H.reshape(outputs * width, -1)
 
 
+def sampled_gram(X: Matrix, curvature: Array, rows: int) -> Array:
+    """XᵀCX for centred columns and one curvature a row, from about so many rows: (features, features)."""
+    X, taken, factors = _sample(X, curvature[:, None], rows)
+    weights = curvature[taken] * factors
+    return gram(X, weights, X.T @ weights / weights.sum())[:-1, :-1]
+
+
 def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | slice, Array]:
     """Rows taken at even steps of cumulative curvature, and how many rows each one stands for."""
     mass = curvature @ np.ones(curvature.shape[1]) if curvature.shape[1] > 1 else curvature[:, 0]

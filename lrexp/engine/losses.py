@@ -60,6 +60,7 @@ class Loss:
     y: Array  # (rows,)
     weights: Array  # (rows,)
     outputs: int = 1
+    is_quadratic = False  # its curvature is constant, so one Newton step solves it
 
     def at(self, Z: Array) -> Point:
         raise NotImplementedError
@@ -138,6 +139,8 @@ class Softmax(Loss):
 @dataclass
 class Squared(Loss):
     """½ Σ weight · (z - y)²."""
+
+    is_quadratic = True
 
     def at(self, Z: Array) -> Point:
         residual = Z[:, 0] - self.y

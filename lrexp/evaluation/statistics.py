@@ -1,34 +1,135 @@
-"""Intervals at 95% and paired tests, for arms judged on the same rows."""
+"""Intervals at 95% and paired tests, for arms judged on the same rows.
+
+A metric is treated as a sum of the influences of independent blocks of held-out rows. Their
+covariance among arms gives every interval and test, the adjustment for many tests, and the
+correction for choosing among arms.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from lrexp.evaluation.metrics import Metric
-from lrexp.matrix import Array
+from lrexp.matrix import Array, divided
 from lrexp.streams import Stream
 
 Z = 1.959963984540054
 SIGNIFICANT = 0.05
-RESAMPLES = 2_000
-BOOTSTRAP_GROUPS = 1_000  # above this many rows, random groups of rows are resampled
+_DRAWS, _RESAMPLES, _CHUNK = 4_000, 500, 500
 
 
 class Differences(NamedTuple):
     delta: Array
     low: Array
     high: Array
-    p: Array  # not adjusted
+    p: Array  # adjusted for all these differences
 
 
-class Evidence(Protocol):
+def influences(metric: Metric, tallies: Array) -> Array:
+    """From tallies by block, how far each block pulls the metric from its expectation (the jackknife)."""
+    without = metric.value(tallies.sum(axis=0) - tallies)
+    if np.isnan(without).all():
+        return np.zeros(len(tallies))
+    return np.nan_to_num(np.nanmean(without) - without) * math.sqrt(1 - 1 / len(tallies))
+
+
+@dataclass
+class Evidence:
+    values: Array  # (arms,)
+    influences: Array  # (arms, repeats, blocks)
+    inflation: float  # of the variance, for models that share their training rows
+    degrees: float  # of freedom
+    step: float  # what one row can change
+    own_variance: Array  # (arms,) what an arm's own random draws add
+    seed: int
+    exact_p: Callable[[int, int], float | None] = lambda a, b: None
+
+    @cached_property
+    def _root(self) -> Array:
+        """R with RRᵀ the arms' covariance."""
+        arms, repeats, _ = self.influences.shape
+        flat = self.influences.reshape(arms, -1) * math.sqrt(self.inflation / repeats)
+        return np.asarray(np.linalg.qr(flat.T, mode="r")).T if arms < flat.shape[1] else flat
+
+    @cached_property
+    def _draws(self) -> Array:
+        """(arms, draws) of the arms' joint error."""
+        return self._root @ Stream.NORMAL_DRAWS.generator([self.seed]).standard_normal((self._root.shape[1], _DRAWS))
+
+    def _error(self, variance: Array, size: Array) -> Array:
+        """Arms can agree by luck, so allow for two more rows that tell them apart, and for the solver's last digits."""
+        return np.sqrt(variance + 2 * self.step**2 + (1e-5 * size) ** 2).clip(1e-300)
+
     def intervals(self) -> tuple[Array, Array]:
-        """The low and high end for each arm."""
+        error = self._error(np.square(self._root).sum(axis=1) + self.own_variance, 0 * self.values)
+        return self.values - self._t_of(Z) * error, self.values + self._t_of(Z) * error
+
+    def _paired(self, a: Array, b: Array) -> tuple[Array, Array, Array]:
+        """Arm a[i] minus arm b[i], the part of its standard error that the rows show, and all of it."""
+        parts = [slice(start, start + _CHUNK) for start in range(0, len(a) + 1, _CHUNK)]
+        shown = np.concatenate([np.linalg.norm(self._root[a[part]] - self._root[b[part]], axis=1) for part in parts])
+        delta, size = self.values[a] - self.values[b], np.abs(self.values[a])
+        error = self._error(shown**2 + self.own_variance[a] + self.own_variance[b], size)
+        return np.where(np.abs(delta) > 1e-9 * size, delta, 0.0), np.where(shown > 1e-3 * error, shown, 0), error
+
+    def _standard_draws(self, a: Array, b: Array, shown: Array) -> Array:
+        return (self._draws[a] - self._draws[b]) * divided(np.ones(len(a)), shown)[:, None]
 
     def differences(self, a: Array, b: Array) -> Differences:
-        """Arm a[i] minus arm b[i]."""
+        """p is adjusted by step-down max-t, or by Holm's method where the draws are too few to show it."""
+        delta, shown, error = self._paired(a, b)
+        plain = normal_p(self._z_of(np.abs(delta) / error))
+        exact = np.array([self.exact_p(*pair) for pair in zip(a.tolist(), b.tolist())], float)
+        plain = np.where(np.isnan(exact), plain, exact)
+        order, simulated, largest = np.argsort(-plain, kind="stable"), np.ones(len(a)), np.zeros(_DRAWS)
+        sizes = np.linspace(8, 0, 801)
+        z = np.interp(plain, normal_p(sizes), sizes)
+        for part in np.array_split(order, len(order) // _CHUNK + 1) if len(order) > 1 else ():
+            draws = np.abs(self._standard_draws(a[part], b[part], shown[part]))
+            draws = np.maximum.accumulate(np.vstack([largest, draws]))[1:]
+            simulated[part], largest = ((draws >= z[part, None]).sum(axis=1) + 1) / (_DRAWS + 1), draws[-1]
+        adjusted = np.clip(simulated, plain, holm(plain))
+        adjusted[order[::-1]] = np.maximum.accumulate(adjusted[order[::-1]])
+        return Differences(delta, delta - self._t_of(Z) * error, delta + self._t_of(Z) * error, adjusted)
+
+    def least_gains(self, arms: Array, reference: int, sign: int, level: float) -> Array:
+        """Lower bounds on how much better each arm is than the reference, which hold for all at once."""
+        others = np.full(len(arms), reference)
+        delta, shown, error = self._paired(arms, others)
+        largest = self._standard_draws(arms, others, shown).max(axis=0)
+        return sign * delta - self._t_of(max(float(np.quantile(largest, level)), NormalDist().inv_cdf(level))) * error
+
+    def fair_value(self, arms: Array, choose: Callable[[Array], Array]) -> float:
+        """What an arm that `choose` picks scores on rows that had no say in it (BBC-CV, Tsamardinos et al. 2018).
+
+        `choose` takes values (samples, arms), and returns a place among `arms` for each sample.
+        """
+        pulls, blocks = self.influences[arms].mean(axis=1), self.influences.shape[2]
+        times = Stream.RESAMPLES.generator([self.seed]).multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
+        left_out = times == 0
+        outside = divided(left_out * 1.0, left_out.mean(axis=1, keepdims=True), 1.0)
+        chosen = choose(self.values[arms] + (times - 1.0) @ pulls.T)
+        # Less its mean over resamples, which is 0 but for chance, so that a lone arm keeps its value.
+        return float(
+            np.mean(self.values[arms][chosen] + np.einsum("sb,sb->s", outside - outside.mean(0), pulls[chosen]))
+        )
+
+    # Wallace's approximation of Student's t, good to 1% from 3 degrees of freedom; scipy's takes longer to import than
+    # a small run takes.
+    def _z_of(self, t: Array) -> Array:
+        return self._shrink * np.sqrt(self.degrees * np.log1p(t.clip(max=1e100) ** 2 / self.degrees))
+
+    def _t_of(self, z: float) -> float:
+        return math.sqrt(self.degrees * math.expm1((z / self._shrink) ** 2 / self.degrees))
+
+    @property
+    def _shrink(self) -> float:
+        return (8 * self.degrees + 1) / (8 * self.degrees + 3)
 
 
 def mcnemar(only_a: int, only_b: int) -> float:
@@ -57,99 +158,4 @@ def stability(counts: Array, selections: int, features: int) -> float:
 
 def normal_p(z: Array) -> Array:
     """Two-sided."""
-    return np.array([math.erfc(value) for value in (np.abs(z) / math.sqrt(2)).tolist()])
-
-
-def _in_standard_errors(delta: Array, error: Array) -> Array:
-    return np.divide(delta, error, out=np.where(delta == 0, 0, np.inf), where=error > 0)
-
-
-def _without_rounding(delta: Array, scale: Array) -> Array:
-    """Two fits of one model differ in their last digits, which must not test as a difference."""
-    return np.where(np.abs(delta) > 1e-9 * np.abs(scale), delta, 0.0)
-
-
-@dataclass
-class CrossValidated:
-    """The corrected resampled t of Nadeau and Bengio, which allows for training sets that overlap."""
-
-    values: Array  # (arms, splits)
-    test_to_train: float
-    step: float  # what one row can change in a split's value; 0 for a smooth metric
-
-    def standard_error(self, values: Array) -> Array:
-        splits = values.shape[1]
-        # Splits can agree by luck when they hold few rows: assume at least that one row could go otherwise.
-        folds = 1 + 1 / self.test_to_train
-        variance = np.maximum(values.var(axis=1, ddof=1), self.step**2 / folds)
-        return np.sqrt((1 / splits + self.test_to_train) * variance)
-
-    def _half_width(self, values: Array) -> Array:
-        from scipy.special import stdtrit
-
-        return stdtrit(values.shape[1] - 1, 0.975) * self.standard_error(values)
-
-    def intervals(self) -> tuple[Array, Array]:
-        mean, half = self.values.mean(axis=1), self._half_width(self.values)
-        return mean - half, mean + half
-
-    def differences(self, a: Array, b: Array) -> Differences:
-        from scipy.special import stdtr
-
-        paired = _without_rounding(self.values[a] - self.values[b], self.values[a])
-        delta, half = _without_rounding(paired.mean(axis=1), self.values[a, 0]), self._half_width(paired)
-        p = 2 * stdtr(paired.shape[1] - 1, -np.abs(_in_standard_errors(delta, self.standard_error(paired))))
-        return Differences(delta, delta - half, delta + half, p)
-
-
-@dataclass
-class RowsRight:
-    """Accuracy on a test file: Wilson's interval, McNemar's test, and Bonett and Price's interval for a difference."""
-
-    right: Array  # (arms, bytes): one bit a row
-    rows: int
-
-    def intervals(self) -> tuple[Array, Array]:
-        right, rows = np.bitwise_count(self.right).sum(axis=1), self.rows
-        middle = (right + Z**2 / 2) / (rows + Z**2)
-        half = Z * np.sqrt(right * (1 - right / rows) + Z**2 / 4) / (rows + Z**2)
-        return middle - half, middle + half
-
-    def differences(self, a: Array, b: Array) -> Differences:
-        def only(first: Array, second: Array) -> Array:
-            return np.array(
-                [np.bitwise_count(self.right[i] & ~self.right[j]).sum() for i, j in zip(first, second)], int
-            )
-
-        only_a, only_b = only(a, b), only(b, a)
-        gain, loss = (only_a + 1) / (self.rows + 2), (only_b + 1) / (self.rows + 2)
-        half = Z * np.sqrt((gain + loss - (gain - loss) ** 2) / (self.rows + 2))
-        p = np.array(list(map(mcnemar, only_a.tolist(), only_b.tolist())))
-        return Differences((only_a - only_b) / self.rows, gain - loss - half, gain - loss + half, p)
-
-
-class Bootstrapped:
-    """Any metric on a test file. Every arm is judged on the same seeded resamples.
-
-    A difference is tested against its bootstrap standard error, since a count of resamples
-    could not give the small p that Holm's method needs among many arms.
-    """
-
-    def __init__(self, metric: Metric, tallies: list[Array], step: float, seed: int) -> None:
-        groups = len(tallies[0])
-        times = Stream.RESAMPLES.generator([seed]).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
-        times = np.vstack([np.ones(groups), times])
-        values = np.array([metric.value(np.tensordot(times, tally, 1)) for tally in tallies])
-        self._values = values[:, 0]
-        self._resampled = np.where(np.isnan(values[:, 1:]), values[:, :1], values[:, 1:])
-        self._least_half = 3 * step  # what may hide behind no event in so many rows
-
-    def intervals(self) -> tuple[Array, Array]:
-        low, high = np.quantile(self._resampled, [0.025, 0.975], axis=1)
-        return np.minimum(low, self._values - self._least_half), np.maximum(high, self._values + self._least_half)
-
-    def differences(self, a: Array, b: Array) -> Differences:
-        delta = _without_rounding(self._values[a] - self._values[b], self._values[a])
-        error = np.array([np.std(self._resampled[i] - self._resampled[j], ddof=1) for i, j in zip(a, b)])
-        error = np.maximum(error, self._least_half / Z)
-        return Differences(delta, delta - Z * error, delta + Z * error, normal_p(_in_standard_errors(delta, error)))
+    return np.array(list(map(math.erfc, (np.abs(z) / math.sqrt(2)).tolist())))

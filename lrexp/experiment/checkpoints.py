@@ -12,16 +12,28 @@ from typing import Any
 import numpy as np
 
 import lrexp
-from lrexp.evaluation.judging import Judgement
+from lrexp.evaluation.judging import FullJudgement, Judgement, Pictures
 from lrexp.experiment import tasks
+from lrexp.fitting.coefficients import Coefficients
 from lrexp.fitting.pipeline import Predictor
 from lrexp.models.kernels import KernelMap
 from lrexp.models.model import Model
-from lrexp.transforms.imputation import Imputer
-from lrexp.transforms.preparation import Preparation, Step
+from lrexp.selectors.merit import Scores
+from lrexp.transforms.preparation import Preparation
+from lrexp.transforms.steps import Step
+from lrexp.transforms.words import Words
 
-_FITTED = (Predictor, Model, KernelMap, Preparation, Step, Imputer)
-_FOUND = (tasks.TrialResult, tasks.Outcome, Judgement, tasks.Survey, tasks.Description)
+_FITTED = (Predictor, Model, KernelMap, Preparation, Step, Words, Scores, Coefficients, tasks.FinalModel)
+_FOUND = (
+    tasks.TrialResult,
+    tasks.Outcome,
+    Judgement,
+    FullJudgement,
+    Pictures,
+    tasks.Survey,
+    tasks.Description,
+    tasks.FullModel,
+)
 _KINDS = {kind.__name__: kind for kind in (*_FITTED, *_FOUND)}
 
 

@@ -1,16 +1,17 @@
 """Carry out a plan: tune, judge every entry on every split, and fit on all training rows."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-
-import numpy as np
+from typing import Any
 
 from lrexp.arm import Arm
-from lrexp.evaluation.metrics import METRICS, defined_mean
+from lrexp.evaluation import judging
 from lrexp.evaluation.splitters import Split
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.runner import Runner
-from lrexp.experiment.tasks import Description, FinalFit, Outcome, Survey, Surveying, Trial
+from lrexp.experiment.tasks import Description, FinalFit, FullModel, Outcome, Survey, Surveying, Trial
+from lrexp.fitting.coefficients import Coefficients
 from lrexp.fitting.pipeline import Pipeline
 
 
@@ -22,22 +23,24 @@ class Trials:
     chosen: dict[tuple[int, Split], Arm] = field(default_factory=dict)  # by entry and split
     outcomes: dict[tuple[Split, Arm], Outcome] = field(default_factory=dict)
     described: dict[Arm, tuple[Survey, Description]] = field(default_factory=dict)
+    full_models: dict[Arm, FullModel] = field(default_factory=dict)
+    failed: Counter[Arm] = field(default_factory=Counter)  # how often tuning passed over a candidate
+
+    def splits(self, entry: int) -> list[Split]:
+        return self.plan.splitter.splits(self.plan.entries[entry].is_control)
 
     def by_split(self, entry: int) -> list[Outcome]:
-        return [self.outcomes[split, self.chosen[entry, split]] for split in self.plan.splitter.splits()]
+        return [self.outcomes[split, self.chosen[entry, split]] for split in self.splits(entry)]
 
     def final_arm(self, entry: int) -> Arm:
         return self.chosen[entry, Split()]
 
-    def best_entry(self) -> int:
-        return min(range(len(self.plan.entries)), key=lambda entry: self.standing(self.by_split(entry)))
-
-    def standing(self, outcomes: list[Outcome]) -> tuple[float, float]:
-        """Lower is better: by the metric, then by fewer features."""
-        metric = self.plan.config.metric
-        value = float(defined_mean(np.array([outcome.judgement.metrics[metric] for outcome in outcomes])))
-        loss = float(f"{-METRICS[metric].sign * value:.12g}") if value == value else np.inf
-        return loss, sum(outcome.features for outcome in outcomes)
+    def standing(self, arm: Arm, outcomes: list[Outcome]) -> tuple[Any, ...]:
+        """Lower is better. Ties go to fewer features, the stronger penalty and a smooth metric, never to list order."""
+        metric, judgements = self.plan.config.metric, [outcome.judgement for outcome in outcomes]
+        size = sum(outcome.units for outcome in outcomes) / len(outcomes)
+        smooth = judging.shortfall(judgements, judging.tie_breaker(metric))
+        return judging.shortfall(judgements, metric), size, -arm.strength, smooth, [str(v) for v in vars(arm).values()]
 
     def gather(self, runner: Runner, tasks: Iterable[Trial | Surveying], stage: str) -> None:
         # Tasks with a full fit take longest; started first, they leave no core idle at the end.
@@ -48,46 +51,63 @@ class Trials:
                 for split, outcomes in zip(task.splits, result.outcomes):
                     self.outcomes |= {(split, arm): outcome for arm, outcome in zip(task.arms, outcomes)}
                 survey, arms = result.survey, task.surveyed
-            self.described |= {arm: (survey, survey.descriptions[place]) for place, arm in enumerate(arms)}
+            for place, arm in enumerate(arms):
+                self.described[arm] = survey, survey.descriptions[place]
+                if full_model := survey.full_models[place]:
+                    self.full_models[arm] = full_model
 
 
 def carry_out(plan: Plan, runner: Runner) -> Trials:
-    trials, splits = Trials(plan), plan.splitter.splits()
-    _tune(trials, runner, list(dict.fromkeys([*splits, Split()])))
-    entries = range(len(plan.entries))
+    trials, entries = Trials(plan), range(len(plan.entries))
+    _tune(trials, runner)
+    wanted: dict[Split, list[Arm]] = {}
+    for entry in entries:
+        for split in trials.splits(entry):
+            wanted.setdefault(split, []).append(trials.chosen[entry, split])
     # ranks.csv describes each all-feature model, whether or not it is an arm.
-    final = [arm for entry in entries for arm in (trials.final_arm(entry), trials.final_arm(entry).full_model())]
+    surveyed = plan.families(
+        a for entry in entries for a in (trials.final_arm(entry), trials.final_arm(entry).full_model())
+    )
     tasks: list[Trial | Surveying]
-    if splits == [Split()]:
-        judged = set(map(trials.final_arm, entries))
-        tasks = [Trial((Split(),), tuple(a for a in arms if a in judged), arms) for arms in plan.families(final)]
+    if judged := set(wanted.pop(Split(), ())):  # against a test file, the same fits serve both
+        tasks = [Trial((Split(),), tuple(arm for arm in arms if arm in judged), arms) for arms in surveyed]
     else:
-        tasks = [*plan.trials({split: [trials.chosen[entry, split] for entry in entries] for split in splits})]
-        tasks += map(Surveying, plan.families(final))
-    trials.gather(runner, tasks, "fitting")
+        tasks = list(map(Surveying, surveyed))
+    trials.gather(runner, [*plan.trials(wanted), *tasks], "fitting")
     return trials
 
 
-def _tune(trials: Trials, runner: Runner, splits: list[Split]) -> None:
-    plan = trials.plan
-    rivals = [arm for entry in plan.entries if len(entry.candidates) > 1 for arm in entry.candidates]
-    inner = {split: plan.splitter.inner_splits(split) if rivals else [] for split in splits}
-    trials.gather(runner, plan.trials({each: rivals for own in inner.values() for each in own}), "tuning")
-    for index, entry in enumerate(plan.entries):
-        for split in splits:
-            standings = {
-                arm: trials.standing([trials.outcomes[each, arm] for each in inner[split]])
-                for arm in (entry.candidates if len(entry.candidates) > 1 else ())
-            }
-            trials.chosen[index, split] = min(standings, key=standings.__getitem__, default=entry.candidates[0])
+def _tune(trials: Trials, runner: Runner) -> None:
+    plan, inner, wanted = trials.plan, {}, dict[Split, list[Arm]]()
+    choices = [
+        (i, entry.rivals, split) for i, entry in enumerate(plan.entries) for split in {*trials.splits(i), Split()}
+    ]
+    choices.sort(key=lambda choice: (choice[2].seed(0), choice[0]))
+    for _, rivals, split in choices:
+        if len(rivals) > 1:
+            if split not in inner:
+                inner[split] = plan.splitter.inner_splits(split)
+            for each in inner[split]:
+                wanted.setdefault(each, []).extend(rivals)
+    trials.gather(runner, plan.trials(wanted), "tuning")
+    for index, rivals, split in choices:
+        if len(rivals) == 1:
+            trials.chosen[index, split] = rivals[0]
+            continue
+        outcomes = {arm: [trials.outcomes[each, arm] for each in inner[split]] for arm in rivals}
+        failed = [arm for arm in rivals if any(outcome.converged == "no" for outcome in outcomes[arm])]
+        trials.failed.update(failed)
+        trials.chosen[index, split] = min(rivals, key=lambda arm: (arm in failed, trials.standing(arm, outcomes[arm])))
     trials.outcomes.clear()
 
 
-def final_pipelines(trials: Trials, runner: Runner, entries: list[int]) -> list[Pipeline]:
-    dataset, arms, fits = trials.plan.dataset, list(map(trials.final_arm, entries)), {}
-    predictors = {arm: predictor for arm in arms if (predictor := trials.described[arm][1].predictor)}
-    for arm in (arm for arm in arms if arm not in predictors):
-        survey, description = trials.described[arm]
-        fits[arm] = FinalFit(arm, tuple(np.sort(survey.occurring[description.order[: description.features]]).tolist()))
-    predictors.update(zip(fits, runner.run(list(fits.values()), "final fit")))
-    return [Pipeline(dataset.schema, dataset.classes, trials.described[a][0].preparation, predictors[a]) for a in arms]
+def final_models(trials: Trials, runner: Runner, entries: list[int]) -> list[tuple[Pipeline, Coefficients | None]]:
+    dataset, arms = trials.plan.dataset, list(map(trials.final_arm, entries))
+    described = [trials.described[arm] for arm in arms]
+    fitted = runner.run(
+        [FinalFit(arm, found.features, found.predictor) for arm, (_, found) in zip(arms, described)], "final fit"
+    )
+    return [
+        (Pipeline(dataset.schema, dataset.classes, survey.preparation, final.predictor), final.coefficients)
+        for (survey, _), final in zip(described, fitted)
+    ]

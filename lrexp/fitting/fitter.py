@@ -12,10 +12,12 @@ from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix, decision_matrix
 from lrexp.models.model import Model
 from lrexp.models.registry import Request, fit_models
+from lrexp.selectors.merit import Scores
 from lrexp.selectors.ranking import best_first
 from lrexp.selectors.registry import SELECTORS
-from lrexp.selectors.searches import Search
-from lrexp.selectors.training import Training, combined
+from lrexp.selectors.scores import f_test
+from lrexp.selectors.search import Search, Selection
+from lrexp.selectors.training import Training
 
 ModelKey = tuple[Arm, bytes | None]  # a full model's settings, and the columns if not all
 
@@ -33,8 +35,9 @@ class Fitter:
     def __init__(self, training: Training, arms: Sequence[Arm]) -> None:
         self.training, self.arms = training, arms
         self.models: dict[ModelKey, Model] = {}
-        self._data_scores: dict[str, Array] = {}
-        self._orders: dict[Any, Array] = {}
+        self._data_scores: dict[str, Scores] = {}
+        self._selections: dict[Any, Selection] = {}
+        self._kept: dict[Arm, Array] = {}
 
     def full_requests(self) -> dict[ModelKey, Request]:
         needing = (arm for arm in self.arms if not arm.refit or SELECTORS[arm.score].uses == "weights")
@@ -50,31 +53,42 @@ class Fitter:
         kept = self.kept(arm)
         return arm.full_model(), kept.tobytes() if arm.refit and len(kept) < len(self.training.occurring) else None
 
-    def scores(self, name: str, arm: Arm) -> Array:
-        """(features, classes), or one column."""
+    def scores(self, name: str, arm: Arm) -> Scores:
         selector = SELECTORS[name]
         if selector.uses == "weights":
             return selector.function(self.training, self.models[arm.full_model(), None].class_coefficients[:-1])
         if name not in self._data_scores:
-            self._data_scores[name] = selector.function(self.training)
+            found, units = selector.function(self.training), self.training.units
+            self._data_scores[name] = found if isinstance(found, Scores) else Scores(units.reduced(np.maximum, found))
         return self._data_scores[name]
 
-    def order(self, arm: Arm) -> Array:
-        """All features, the best first."""
-        key, selector = ranking_of(arm), SELECTORS[arm.score]
-        if key not in self._orders and selector.uses == "fits":
-            counts = [self._count(other) for other in self.arms if other.selector == arm.selector]
-            self._orders[key] = selector.function(Search(self.training, arm, min(counts), max(counts)))
-        elif key not in self._orders:
-            self._orders[key] = best_first(self._overall(arm))
-        return self._orders[key]
+    def selection(self, arm: Arm) -> Selection:
+        key, selector, free = ranking_of(arm), SELECTORS[arm.score], self.training.units.free
+        if key not in self._selections:
+            sizes = {other.keep for other in self.arms if other.selector == arm.selector}
+            counts = [count_of(size, len(free)) for size in sizes]
+            if selector.uses == "fits":
+                self._selections[key] = selector.function(Search(self.training, arm, min(counts), max(counts)))
+            else:
+                order = best_first(self._merit(arm)[free], lambda: self.scores(f_test.name, arm).merit()[free], counts)
+                self._selections[key] = Selection(free[order])
+        return self._selections[key]
+
+    def chosen(self, arm: Arm) -> Array:
+        """The arm's units: those that are always kept, and then the best first."""
+        units = self.training.units
+        if not arm.selects:
+            return np.arange(len(units))
+        count = count_of(arm.keep, len(units.free))
+        if arm.threshold is not None:
+            count = int(np.count_nonzero(self._merit(arm)[units.free] >= arm.threshold))
+        return np.append(units.forced, self.selection(arm).best(count))
 
     def kept(self, arm: Arm) -> Array:
-        if not arm.selects:
-            return np.arange(len(self.training.occurring))
-        if arm.threshold is not None:
-            return np.flatnonzero(self._overall(arm) >= arm.threshold)
-        return np.sort(self.order(arm)[: self._count(arm)])
+        """The arm's features, ascending."""
+        if arm not in self._kept:
+            self._kept[arm] = np.sort(self.training.units.features(self.chosen(arm)))
+        return self._kept[arm]
 
     def predictor(self, arm: Arm) -> Predictor:
         model, kept = self.models[self._key(arm)], self.kept(arm)
@@ -82,18 +96,24 @@ class Fitter:
             model = replace(model, coefficients=model.coefficients[np.append(kept, -1)])
         return predictor_of(arm, self.training, model, self.training.occurring[kept])
 
-    def _count(self, arm: Arm) -> int:
-        return count_of(arm.keep, len(self.training.occurring))
+    def converged(self, arm: Arm) -> str:
+        """A selection by weights that did not converge is no sounder than they are."""
+        own = self.models[self._key(arm)].converged
+        by_weights = arm.selects and SELECTORS[arm.score].uses == "weights"
+        return "no" if by_weights and self.models[arm.full_model(), None].converged == "no" else own
 
-    def _overall(self, arm: Arm) -> Array:
-        return combined(self.scores(arm.score, arm), self.training.y, arm.combine)
+    def _merit(self, arm: Arm) -> Array:
+        return self.scores(arm.score, arm).merit(self.training.class_shares(arm.combine))
 
 
 def predictor_of(arm: Arm, training: Training, model: Model, columns: Array) -> Predictor:
-    if arm.decision in (None, "argmax") or model.priors is None:
+    if model.priors is None:
         return Predictor(model, columns, None)
-    shares, costs = training.class_sizes / len(training.y), cost_matrix(arm.costs or (), training.classes)
-    return Predictor(model, columns, decision_matrix(arm.decision, model.priors, shares, costs))
+    shares, decision = training.class_sizes / len(training.y), None
+    if arm.decision not in (None, "argmax"):
+        decision = decision_matrix(arm.decision, model.priors, shares, cost_matrix(arm.costs or (), training.classes))
+    is_shifted = np.abs(shares - model.priors).max() > 1e-12
+    return Predictor(model, columns, decision, shares / model.priors if is_shifted else None)
 
 
 def fit_full_models(fitters: Sequence[Fitter]) -> None:

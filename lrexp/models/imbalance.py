@@ -10,7 +10,6 @@ from lrexp.data.labels import find_class
 from lrexp.errors import InputError, counted, quoted
 from lrexp.matrix import Array, Matrix
 from lrexp.models.registry import Request
-from lrexp.threads import available_cores, ordered_map
 
 NEIGHBOURS = 5
 ENSEMBLE_SIZE = 10
@@ -111,4 +110,4 @@ def _nearest(X: Matrix, asked: Array) -> Array:
         return np.column_stack(found[1:])
 
     blocks = np.array_split(asked, len(asked) // 64 + 1)
-    return np.vstack(list(ordered_map(nearest_of, blocks, min(available_cores(), 4))))
+    return np.vstack(list(map(nearest_of, blocks)))

@@ -1,6 +1,7 @@
 """Logistic, softmax and least-squares regression, as problems for the engine."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -9,28 +10,28 @@ from lrexp.engine import sgd
 from lrexp.engine.batch import Member, solve_together
 from lrexp.engine.l1 import L1Path
 from lrexp.engine.losses import for_classes
-from lrexp.engine.problem import Solution, worst_status
+from lrexp.engine.problem import Problem, Solution, worst_status
 from lrexp.errors import InputError
 from lrexp.matrix import Array
 from lrexp.models import imbalance
 from lrexp.models.model import Model
 from lrexp.models.multiclass import code_matrix
-from lrexp.models.registry import CLASSIFIER_KEYS, MODELS, ModelKind, Request, one_by_one
+from lrexp.models.registry import CLASSIFIER_KEYS, MODELS, ModelKind, Request, Uncertainty, one_by_one
+from lrexp.models.uncertainty import uncertainty
 
 
 def fit(requests: list[Request]) -> list[Model]:
     by_matrix: dict[int, list[Request]] = {}
-    for request in filter(_shares_passes, requests):
+    for request in (request for request in requests if _shares_passes(request.arm)):
         by_matrix.setdefault(id(request.sample.matrix), []).append(request)
-    alone = [request for request in requests if not _shares_passes(request)]
+    alone = [request for request in requests if not _shares_passes(request.arm)]
     models = dict(zip(alone, one_by_one(_fit_alone)(alone)))
     for together in by_matrix.values():
         models.update(zip(together, _fit_together(together)))
     return [models[request] for request in requests]
 
 
-def _shares_passes(request: Request) -> bool:
-    arm = request.arm
+def _shares_passes(arm: Arm) -> bool:
     is_smooth = arm.solver != "sgd" and arm.penalty != "l1"
     return is_smooth and arm.resample in (None, "none") and arm.multiclass != "ovo"
 
@@ -102,6 +103,18 @@ def _model(request: Request, runs: list[list[Solution]], priors: Array | None) -
     return Model(link, coefficients, status, priors, _code(request))
 
 
-MODELS["logistic"] = ModelKind(fit, ("solver", "penalty", "C", "bias", "multiclass", *CLASSIFIER_KEYS))
-MODELS["ridge"] = ModelKind(fit, ("alpha", "bias", "target"), for_classes=False)
-MODELS["least-squares"] = ModelKind(fit, ("bias", "target"), for_classes=False)
+def _uncertainty(request: Request, model: Model, groups: Array | None) -> Uncertainty | None:
+    arm, sample = request.arm, request.sample
+    if not _shares_passes(arm) or model.code is not None or model.converged != "yes":
+        return None
+    weights = imbalance.row_weights(arm.reweight, sample.y, sample.classes)
+    loss = for_classes(_target(arm, sample.y), weights, len(sample.classes))
+    return uncertainty(
+        Problem(sample.sliced(request.columns), loss, bool(arm.bias)), model.coefficients, arm.strength, groups
+    )
+
+
+_KIND = partial(ModelKind, fit, shares_passes=_shares_passes, uncertainty=_uncertainty)
+MODELS["logistic"] = _KIND(("solver", "penalty", "C", "bias", "multiclass", *CLASSIFIER_KEYS))
+MODELS["ridge"] = _KIND(("alpha", "bias", "target"), for_classes=False)
+MODELS["least-squares"] = _KIND(("bias", "target"), for_classes=False)

@@ -57,12 +57,24 @@ class Request:
 Fit = Callable[[list[Request]], list[Model]]
 
 
+@dataclass
+class Uncertainty:
+    """Of a model's coefficients, taken output by output with each one's bias last."""
+
+    covariance: Array
+    undetermined: Array  # (coefficients, directions) in which nothing fixes them
+    scale: Array  # (coefficients, directions) of like length in all directions
+    degrees: float  # of freedom
+
+
 @dataclass(frozen=True)
 class ModelKind:
     fit: Fit  # gets many requests at once, so that they can share work
     keys: tuple[str, ...]  # those of an arm's model and decision keys that it heeds
     for_classes: bool = True
     has_weights: bool = True  # one for each feature
+    shares_passes: Callable[[Arm], bool] = lambda arm: False  # whether several splits' fits are cheaper together
+    uncertainty: Callable[[Request, Model, Array | None], Uncertainty | None] | None = None  # given the rows' groups
 
 
 MODELS: dict[str, ModelKind] = {}

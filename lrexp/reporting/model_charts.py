@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lrexp.evaluation.metrics import CURVE_POINTS
+from lrexp.evaluation.curves import CURVE_POINTS
 from lrexp.reporting.drawing import COLOURS, Chart, look, panels, short
-from lrexp.results.finding import arm_name, varying
 from lrexp.results.result import Result
+from lrexp.results.words import arm_name, varying
 
 
 def charts(result: Result, data: int) -> Iterator[Chart]:
@@ -21,7 +21,7 @@ def charts(result: Result, data: int) -> Iterator[Chart]:
     if details["histograms"]:
         yield _histograms(details["histograms"])
     if details["curves"]:
-        yield _curves(details["curves"], names, len(classes))
+        yield _curves(details["curves"][:4], names, len(classes))
     if details["confusion"]:
         yield _confusion(np.array(details["confusion"]), classes, names[described["model"]["arm"]])
 

@@ -57,7 +57,7 @@ def _figures(result: Result) -> tuple[dict[str, bytes], list[dict[str, str]]]:
 
 
 def _tables(result: Result) -> list[dict[str, Any]]:
-    about_arms = "delta and p (Holm-adjusted) compare an arm with the one numbered under “against”."
+    about_arms = "delta and p (adjusted) compare an arm with the one numbered under “against”."
     tables = [
         _shown("Arms", about_arms, views.accuracy(result, wide=True), "accuracy", _ARMS),
         _shown("All metrics", "", views.metrics(result), "accuracy", _ARMS),

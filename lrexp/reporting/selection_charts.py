@@ -10,11 +10,11 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from lrexp.evaluation.metrics import METRICS
 from lrexp.reporting import views
 from lrexp.reporting.drawing import COLOURS, Chart, log_scale, look, name_points, panels, short
-from lrexp.results.finding import arm_name, varying
 from lrexp.results.result import Result
 from lrexp.results.table import Row, Table
+from lrexp.results.words import arm_name, varying
 from lrexp.selectors.registry import column_of, label_of
-from lrexp.selectors.scores import absolute_weight
+from lrexp.selectors.weights import absolute_weight
 
 _SELECTION_KEYS = ("selector", "chi2", "combine", "refit")
 _PANELS, _ARMS, _WEIGHTS, _NAMED = 4, 24, 20, 7

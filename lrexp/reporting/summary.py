@@ -9,9 +9,8 @@ _PAIRS, _FEATURES = 30, 20
 
 def summary(result: Result) -> str:
     title, *about = map(markdown_text, views.heading(result))
-    saved = [views.kept_features(result, data) for data in range(len(result.pipelines))]
     sections = [f"# {title}\n", *(line + "\n" for line in about), "## Finding\n"]
-    sections.append("".join(f"- {markdown_text(sentence)}\n" for sentence in result.finding + saved))
+    sections.append("".join(f"- {markdown_text(sentence)}\n" for sentence in result.finding))
     tables = {
         "Arms": views.accuracy(result, wide=True),
         "All metrics": views.metrics(result),

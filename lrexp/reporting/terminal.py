@@ -19,13 +19,13 @@ def _accuracy_and_finding(result: Result) -> list[str]:
     selectors = set(result.accuracy["selector"])
     baseline = "the same arm with all features" if "none" in selectors and len(selectors) > 1 else "the first arm"
     if by_size := views.accuracy_by_size(result):
-        legend = f"Cells are {result.record['metric']}; * differs from {baseline} (Holm-adjusted p < 0.05).\n"
+        legend = f"Cells are {result.record['metric']}; * differs from {baseline} (adjusted p < 0.05).\n"
         table = render(by_size, "table") + legend
     else:
         first = (
             " (for those, the first)" if list(result.accuracy["selector"]).count("none") > 1 < len(selectors) else ""
         )
-        legend = f"delta and p (Holm-adjusted) are against {baseline}{first}.\n"
+        legend = f"delta and p (adjusted) are against {baseline}{first}.\n"
         table = render(views.accuracy(result), "table") + legend * (len(result.accuracy) > 1)
     return [table, _paragraphs(result.finding, "- ")]
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lrexp.errors import counted, listed
+from lrexp.errors import counted
 from lrexp.evaluation.metrics import METRICS
 from lrexp.evaluation.statistics import SIGNIFICANT
-from lrexp.results.finding import arm_name, varying
 from lrexp.results.formats import rounded
 from lrexp.results.result import Result
 from lrexp.results.table import Table
+from lrexp.results.words import arm_name, varying
 from lrexp.selectors.registry import SELECTORS, column_of, label_of
-from lrexp.selectors.scores import STUDY_WEIGHTS, absolute_weight
+from lrexp.selectors.weights import STUDY_WEIGHTS, absolute_weight
 
 
 def data_line(data: dict[str, Any]) -> str:
@@ -162,7 +162,7 @@ def ranks(result: Result, data: int, top: int) -> tuple[Table, int]:
     shown: dict[str, Any] = {"feature": best["feature"]}
     for score, column in columns.items():
         title, column_with_values = ("w", "weight") if score == absolute_weight.name else (label_of(score), column)
-        if SELECTORS[score].uses != "fits":
+        if score not in SELECTORS or SELECTORS[score].uses != "fits":
             shown[title] = _column_for_reading(best[column_with_values])
         ranked = (
             "|w|"
@@ -193,11 +193,3 @@ def agreement(result: Result) -> Table:
             pair = " vs ".join(label_of(row[side]) for side in "ab")
             shown[pair] = "ties" if row["spearman"] is None else f"{row['spearman']:.3f}"
     return Table.from_rows(list(rows.values()))
-
-
-def kept_features(result: Result, data: int) -> str:
-    """The saved model, in a line."""
-    described, pipeline = result.record["datasets"][data], result.pipelines[data]
-    names = pipeline.preparation.labels(pipeline.schema)[0]
-    kept = listed((names[column] for column in pipeline.predictor.columns.tolist()), 12)
-    return f"{described['model']['file']} holds arm {described['model']['arm']}, with the features {kept}."

@@ -9,20 +9,26 @@ import numpy as np
 
 import lrexp
 from lrexp.arm import AXES
-from lrexp.config.grid import spelled
+from lrexp.config.grid import TUNED, spelled
 from lrexp.config.loading import ALWAYS_SHOWN, Config
-from lrexp.evaluation.judging import MOST_CONFUSED_CLASSES
-from lrexp.evaluation.metrics import METRICS, Predictions
+from lrexp.data.tables.schema import TableSchema
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.runner import Runner
-from lrexp.experiment.stages import carry_out, final_pipelines
+from lrexp.experiment.stages import carry_out, final_models
 from lrexp.fitting.pipeline import Pipeline
-from lrexp.models.decision import cost_matrix
 from lrexp.results import arm_tables, figure_data
+from lrexp.results.across import across
+from lrexp.results.coefficient_table import coefficient_table
+from lrexp.results.contests import Contests
+from lrexp.results.evidence import evidence_of
 from lrexp.results.feature_tables import FeatureTables
-from lrexp.results.finding import Finding, about_comparison
-from lrexp.results.result import TABLES, Result
+from lrexp.results.finding import Answer, about_comparison, about_fits
+from lrexp.results.kept import kept_by
+from lrexp.results.recommendation import recommend
+from lrexp.results.result import Result
 from lrexp.results.table import Table
+
+_MOST_SHARES = 1_000  # in run.json; selected.csv has all
 
 
 @dataclass
@@ -32,41 +38,65 @@ class Part:
     tables: dict[str, Table]
     summary: dict[str, Any]
     figure_data: dict[str, Any]
-    pipeline: Pipeline
+    pipeline: Pipeline | None
+    kept: list[str]
     fits: int
 
 
 def run_part(plan: Plan, runner: Runner, earlier: list[Part]) -> Part:
     """Arms and all-feature fits are numbered on from the earlier parts."""
     config, trials = plan.config, carry_out(plan, runner)
-    best, drawn = trials.best_entry(), figure_data.entries_to_draw(plan)
-    pipeline, *others = final_pipelines(trials, runner, [best, *drawn])
+    evidence = evidence_of(trials)
+    advice, drawn = recommend(trials, evidence), figure_data.entries_to_draw(plan)
+    entries = list(dict.fromkeys([*([advice.entry] if advice else []), *drawn]))
+    models = dict(zip(entries, final_models(trials, runner, entries)))
+    if advice and models[advice.entry][0].predictor.model.converged == "no":
+        advice = None
     first_arm = 1 + sum(len(part.tables["accuracy"]) for part in earlier)
     features = FeatureTables(trials, 1 + sum(part.fits for part in earlier))
-    accuracy, pairs, ties = arm_tables.accuracy_and_pairs(trials, first_arm)
+    accuracy, pairs = (
+        arm_tables.accuracy(trials, evidence, advice, first_arm),
+        arm_tables.pairs(trials, evidence, first_arm),
+    )
     tables = {"accuracy": accuracy, "splits": arm_tables.splits(trials, first_arm), "pairs": pairs}
     tables |= {"selected": features.selected(), "ranks": features.ranks(), "agreement": features.agreement()}
-    shown, fit = features.shown_fit(best)
-    finding = Finding(accuracy, pairs, config.shown_keys, config.metric, config.option("margin"))
-    sentences = about_comparison(tables["agreement"].where({"fit": fit}), config.comparison)
-    sentences += finding.sentences(first_arm + best, ties, bool(config.option("tune")), _constant_guess(plan))
-    settings = {
-        key: cell for key, cell in plan.cells(trials.final_arm(best), ["data", *AXES]).items() if cell is not None
-    }
-    file = "model.npz" if len(config.data_names) == 1 else f"model-{plan.name}.npz"
+    entry = advice.entry if advice else 0
+    (shown, fit), kept = features.shown_fit(entry), kept_by(trials, entry)
+    pipeline, coefficients = models[entry] if advice else (None, None)
+    table = coefficient_table(coefficients, plan.dataset.classes, kept.names)
+    is_alone = len(config.data_names) == 1
+    tables["coefficients"] = table if is_alone else Table({"data": [plan.name] * len(table)} | table.columns)
+    answer, saved = [], None
+    if advice:
+        settings = {
+            key: cell for key, cell in plan.cells(trials.final_arm(entry), ["data", *AXES]).items() if cell is not None
+        }
+        tuned = {
+            key: settings[key] for key in AXES if getattr(plan.entries[entry].shown, key) == TUNED and key in settings
+        }
+        answer = Answer(config, accuracy, advice, kept, tuned).sentences()
+        suffix = "" if is_alone else f"-{plan.name}"
+        saved = {"file": f"model{suffix}.npz", "kept_file": f"kept{suffix}.txt", "arm": first_arm + entry}
+        saved |= {"settings": settings, "recommended": advice.beats_guess, "guess": advice.guess}
+        saved |= {"reference_arm": first_arm + advice.reference, "shares": kept.shares and kept.shares[:_MOST_SHARES]}
+    about_agreement = about_comparison(tables["agreement"].where({"fit": fit}), config.comparison)
+    contests = Contests(config, accuracy, pairs, len(plan.dataset.y)).sentences()
+    problems = about_fits(accuracy, trials.failed, config.option("tune"), bool(advice))
     summary = _about_data(plan) | {
-        "model": {"file": file, "arm": first_arm + best, "settings": settings},
+        "model": saved,
         "shown_model": plan.cells(shown, config.model_keys),
         "shown_fit": fit,
         "all_classes": features.all_classes,
-        "finding": sentences,
+        "finding": about_agreement + answer + contests + problems,
     }
-    figures = figure_data.collect(trials, best, first_arm, dict(zip(drawn, others)))
-    return Part(tables, summary, figures, pipeline, len(features.fits))
+    figures = figure_data.collect(trials, entry, first_arm, {entry: models[entry][0] for entry in drawn})
+    return Part(
+        tables, summary, figures, pipeline, kept.names if advice and advice.beats_guess else [], len(features.fits)
+    )
 
 
 def assemble(config: Config, parts: list[Part], seconds: dict[str, float], folder: Path | None) -> Result:
-    tables = {name: Table.stacked([part.tables[name] for part in parts]) for name in TABLES}
+    tables = {name: Table.stacked([part.tables[name] for part in parts]) for name in parts[0].tables}
     if "class" in tables["ranks"].columns:  # data sets of two classes have only the overall rows
         ranks = [(part.tables["ranks"], part.summary["all_classes"]) for part in parts]
         filled = [Table({"class": [overall] * len(table)} | table.columns) for table, overall in ranks]
@@ -74,6 +104,10 @@ def assemble(config: Config, parts: list[Part], seconds: dict[str, float], folde
     unused = [key for key in config.shown_keys if key not in ALWAYS_SHOWN and set(tables["accuracy"][key]) == {None}]
     for name in ("accuracy", "splits", "pairs", "selected"):
         tables[name] = tables[name].without(unused)
+    keys, verdict = [key for key in config.shown_keys if key not in unused], None
+    if len(parts) > 1:
+        verdict = across([part.tables["accuracy"] for part in parts], keys, config.metric)
+    tables["across"] = verdict.table if verdict else Table({})
     fixed = {key: spelled(values[0]) for key, values in config.stated.items() if key in AXES and len(values) == 1}
     used = [name for name in ("numpy", "scipy", "numba", "pyarrow") if name in sys.modules]
     record = {
@@ -82,38 +116,26 @@ def assemble(config: Config, parts: list[Part], seconds: dict[str, float], folde
         "config": config.resolved(),
         "fixed": fixed,
         "metric": config.metric,
-        "keys": [key for key in config.shown_keys if key not in unused],
+        "unit": config.option("unit"),
+        "keys": keys,
         "model_keys": config.model_keys,
         "chi2": None if config.is_regression else config.chi2,
         **({"compared": config.comparison.scores} if config.comparison else {}),
         "datasets": [part.summary for part in parts],
+        **({"across": verdict.record} if verdict else {}),
         "versions": {"lrexp": lrexp.__version__, "python": sys.version.split()[0]}
         | {name: sys.modules[name].__version__ for name in used},
         "seconds": {stage: round(value, 3) for stage, value in seconds.items()},
     }
     figures, pipelines = [part.figure_data for part in parts], [part.pipeline for part in parts]
-    return Result(**tables, record=record, figure_data=figures, pipelines=pipelines, folder=folder)
-
-
-def _constant_guess(plan: Plan) -> float | None:
-    """The best that a model without features could score on the held-out rows."""
-    dataset, config = plan.dataset, plan.config
-    y, metric = dataset.y if dataset.test_y is None else dataset.test_y, METRICS[config.metric]
-    if not dataset.classes:
-        return metric.of(Predictions(y, np.full(len(y), y.mean())))
-    if len(dataset.classes) > MOST_CONFUSED_CLASSES:
-        return None
-    if config.metric == "auc":
-        return 0.5
-    shares = np.bincount(y, minlength=len(dataset.classes)) / len(y)
-    if config.metric == "log_loss":
-        return float(-shares @ np.log(shares.clip(1e-300)))
-    costs, P = (
-        cost_matrix(config.option("costs") or (), dataset.classes),
-        np.broadcast_to(shares, (len(y), len(shares))),
+    return Result(
+        **tables,
+        kept=[part.kept for part in parts],
+        record=record,
+        figure_data=figures,
+        pipelines=pipelines,
+        folder=folder,
     )
-    values = [metric.of(Predictions(y, np.full(len(y), k), P, costs)) for k in range(len(shares))]
-    return max(values, key=lambda value: metric.sign * value)
 
 
 def _about_data(plan: Plan) -> dict[str, Any]:
@@ -124,6 +146,10 @@ def _about_data(plan: Plan) -> dict[str, Any]:
         "label": getattr(dataset.schema, "label", None),
         "rows": len(dataset.y),
         "features": dataset.schema.feature_count,
+        "columns": len(dataset.schema.fields) if isinstance(dataset.schema, TableSchema) else None,
+        "unlabelled": dataset.unlabelled,
+        "group": getattr(dataset.schema, "group", None),
+        "time": getattr(dataset.schema, "time", None),
         "classes": dict(zip(dataset.classes, np.bincount(dataset.y).tolist() if dataset.classes else [])),
         "positive": dataset.classes[1] if len(dataset.classes) == 2 else None,
         "test_rows": None if dataset.test_y is None else len(dataset.test_y),

@@ -1,5 +1,6 @@
 """What the report's figures need beyond the tables, so that a run folder needs no data file."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,26 @@ import numpy as np
 from lrexp import matrix
 from lrexp.data.dataset import Dataset
 from lrexp.errors import InputError
+from lrexp.evaluation.curves import calibration_curve
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.stages import Trials
 from lrexp.fitting.pipeline import Pipeline
 from lrexp.matrix import Array
+from lrexp.results.arm_tables import calibration_points
+from lrexp.results.evidence import judgements_of
+from lrexp.transforms.layout import Layout
 from lrexp.transforms.preparation import Preparation
 
-_CURVES, _BOUNDARIES, _POINTS, _GRID, _HISTOGRAMS, _HISTOGRAM_ROWS = 4, 6, 400, 70, 4, 5_000
+_CURVES, _BOUNDARIES, _POINTS, _GRID, _HISTOGRAMS, _HISTOGRAM_ROWS = 12, 6, 400, 70, 4, 5_000
 
 
 def _unselected(plan: Plan) -> list[int]:
     entries = list(range(len(plan.entries)))
     return [entry for entry in entries if not plan.entries[entry].shown.selects] or entries
+
+
+def _pictured(plan: Plan, best: int) -> list[int]:
+    return list(dict.fromkeys([best, *_unselected(plan)]))[:_CURVES]
 
 
 def entries_to_draw(plan: Plan) -> list[int]:
@@ -28,13 +37,19 @@ def entries_to_draw(plan: Plan) -> list[int]:
 
 def collect(trials: Trials, best: int, first_arm: int, drawn: dict[int, Pipeline]) -> dict[str, Any]:
     dataset = trials.plan.dataset
-    confusions = [o.judgement.confusion for o in trials.by_split(best) if o.judgement.confusion is not None]
-    found: dict[str, Any] = {"confusion": np.sum(confusions, axis=0).tolist() if confusions else None, "curves": []}
-    for entry in list(dict.fromkeys([best, *_unselected(trials.plan)]))[:_CURVES]:
-        curves = [o.judgement.curves for o in trials.by_split(entry) if o.judgement.curves is not None]
-        if curves:
-            roc, precision = _rounded(np.mean(curves, axis=0))
-            found["curves"].append({"arm": first_arm + entry, "roc": roc, "precision": precision})
+    pictures = {e: [j.pictures for j in judgements_of(trials, e) if j.pictures] for e in _pictured(trials.plan, best)}
+    found: dict[str, Any] = {"confusion": None, "curves": []}
+    for entry, own in pictures.items():
+        counts = [each.confusion for each in own if each.confusion is not None]
+        confusion = np.sum(counts, axis=0).tolist() if counts else None
+        found["confusion"] = confusion if entry == best else found["confusion"]
+        if curves := [each.curves for each in own if each.curves is not None]:
+            points = calibration_points(judgements_of(trials, entry))
+            found["curves"].append(
+                dict(zip(("roc", "precision"), _rounded(np.mean(curves, axis=0))))
+                | {"arm": first_arm + entry, "confusion": confusion}
+                | {"calibration": None if points is None else _rounded(calibration_curve(points))}
+            )
     preparations = (survey.preparation for survey, _ in trials.described.values())
     reshaping = [p for p in preparations if p.steps and not p.steps[0].expands]
     reshaping.sort(key=lambda p: not any(step.name in ("log1p", "exp") for step in p.steps))
@@ -55,13 +70,13 @@ def _histograms(dataset: Dataset, preparation: Preparation) -> list[dict[str, An
     """Of the first columns that the chain changes, before any step that expands them."""
     schema, X = dataset.schema, dataset.X[_even_sample(len(dataset.y), _HISTOGRAM_ROWS)]
     count = next((i for i, step in enumerate(preparation.steps) if step.expands), len(preparation.steps))
-    leading = Preparation(preparation.imputer, preparation.steps[:count])
-    before, after = Preparation(preparation.imputer, []).apply(schema, X), leading.apply(schema, X)
+    leading = replace(preparation, steps=preparation.steps[:count])
+    before, after = replace(preparation, steps=[]).apply(schema, X), leading.apply(schema, X)
     columns = leading.steps[0].columns
     candidates = np.arange(X.shape[1]) if columns is None else columns
     candidates = candidates[np.argsort(-matrix.column_counts(before)[candidates], kind="stable")[:50]]
     values = [(column, matrix.dense(before[:, [column]]).ravel()) for column in candidates]
-    names, found = leading.labels(schema)[0], []
+    names, found = Layout.of(schema, leading.steps).names, []
     for column, old in [(column, old) for column, old in values if len(np.unique(old)) > 2][:_HISTOGRAMS]:
         sides = {
             "before": (dataset.names[column], old),
@@ -97,7 +112,7 @@ def _boundary(dataset: Dataset, pipelines: dict[int, Pipeline]) -> dict[str, Any
 
 def _leads(pipeline: Pipeline, grid: Array) -> dict[str, Any]:
     """The class at each grid point, and how far it leads the next, from which a smooth border can be drawn."""
-    predicted, P = pipeline.predict(grid)
+    predicted, P = replace(pipeline, predictor=replace(pipeline.predictor, correction=None)).predict(grid)
     assert P is not None
     merit = np.sort(P if pipeline.predictor.decision is None else -P @ pipeline.predictor.decision, axis=1)
     return {"class": predicted.tolist(), "lead": _rounded(merit[:, -1] - merit[:, -2])}

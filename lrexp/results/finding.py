@@ -1,155 +1,151 @@
-"""What the tables show, in plain words, claiming no more than their intervals allow."""
+"""The answer in plain words: what to keep, what it costs, and how steadily it was chosen."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections import Counter
 
-from lrexp.config.loading import Comparison
-from lrexp.errors import counted
+from lrexp.arm import Arm
+from lrexp.config.loading import Comparison, Config
+from lrexp.errors import counted, listed
 from lrexp.evaluation.metrics import METRICS
-from lrexp.evaluation.statistics import SIGNIFICANT
-from lrexp.results.table import Row, Table
+from lrexp.results.kept import Kept
+from lrexp.results.recommendation import Recommendation
+from lrexp.results.table import Table
+from lrexp.results.words import amount, arm_name, joined, varying
 from lrexp.selectors.registry import label_of
 
+_NAMED = 15
 _CLOSE_AGREEMENT = 0.05
 _WHY_SCALED = (
     "The features' ranges differ, so raw weights reflect their units; |w| × sd (scaled-weight) puts them on one scale."
 )
 
 
-def arm_name(row: Row, keys: Iterable[str]) -> str:
-    """Such as `chi2, keep 5, bias on`, from the row's cells for these keys."""
-    parts = []
-    for key in keys:
-        if key == "selector":
-            parts.append("all features" if row[key] == "none" else str(row[key]))
-        elif row[key] is not None:
-            parts.append(str(row[key]) if key in ("model", "data") else f"{key} {row[key]}")
-    return ", ".join(parts) or "all features"
+class Answer:
+    def __init__(
+        self, config: Config, accuracy: Table, advice: Recommendation, kept: Kept, tuned: dict[str, object]
+    ) -> None:
+        """`tuned` holds what tuning chose on all rows."""
+        self._advice, self._kept, self._rows, self._tuned = advice, kept, accuracy, tuned
+        self._metric, self._margin, self._unit = config.metric, config.option("margin"), config.option("unit")
+        self._keys, self._label = varying(accuracy, config.shown_keys), METRICS[config.metric].label
+        self._row, self._is_tested = accuracy[advice.entry], all(spec.test for spec in config.axis("data"))
 
+    def sentences(self) -> list[str]:
+        if not self._advice.beats_guess:
+            fair = (
+                f", or {amount(self._advice.fair)} once corrected for being chosen"
+                if self._advice.candidates > 1
+                else ""
+            )
+            return [
+                f"Nothing is recommended: no model is shown to beat a constant guess, whose {self._label} is "
+                f"{amount(self._advice.guess)}.",
+                f"The saved model{self._settings(' (', ')', self._keys)} has {self._figure()}{fair}.",
+            ]
+        return list(filter(None, [self._keep(), self._cost(), self._fair(), self._steadiness()]))
 
-def varying(table: Table, keys: Iterable[str]) -> list[str]:
-    """The keys that tell the table's rows apart."""
-    found = {key: set(table[key]) - {None} for key in keys}
-    both_sizes = bool(found.get("keep") and found.get("threshold"))
-    return [key for key in found if len(found[key]) > 1 or (both_sizes and key in ("keep", "threshold"))]
+    def _settings(self, before: str, after: str, keys: list[str]) -> str:
+        keys = [key for key in keys if self._row[key] is not None and key not in self._tuned]
+        parts = [arm_name(self._row, keys)] if keys else []
+        if self._tuned:
+            parts.append(f"tuned to {arm_name(self._tuned, self._tuned)}")
+        return before + ", ".join(parts) + after if parts else ""
 
+    def _figure(self) -> str:
+        row = self._row
+        return f"{self._label} {amount(row[self._metric])} ({amount(row['low'])} to {amount(row['high'])})"
 
-def _either(keys: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(keys[:-1]), keys[-1]]))
+    def _keep(self) -> str:
+        kept, count = self._kept, len(self._kept.names)
+        if count == kept.total:
+            smaller = any(selector != "none" for selector in self._rows["selector"]) and count > 1
+            why = (
+                f": every smaller set that was tried loses more than {self._margin:g} in {self._label}"
+                if smaller
+                else ""
+            )
+            return f"Keep all {counted(count, self._unit)}{why}." if count > 1 else f"Keep {kept.names[0]}."
+        inputs = ""
+        if (
+            self._unit == "feature"
+            and (kept.inputs, kept.all_inputs) != (count, kept.total)
+            and 1 < kept.all_inputs < kept.total
+        ):
+            inputs = f", from {kept.inputs:,} of {counted(kept.all_inputs, 'column')}"
+        return f"Keep {count:,} of {counted(kept.total, self._unit)}{inputs}: {listed(kept.names, _NAMED)}."
 
+    def _cost(self) -> str:
+        advice, selector = self._advice, self._row["selector"]
+        others = [key for key in self._keys if key not in ("selector", "keep", "threshold", "train_rows")]
+        verb = "it gives" if len(self._kept.names) == 1 else "they give"
+        how = [] if selector in ("none", "tuned") else [f"chosen by {selector}"]
+        text = ", ".join([*how, *filter(None, [self._settings("with ", "", others)]), f"{verb} {self._figure()}"])
+        text = text[0].upper() + text[1:]
+        if advice.entry == advice.reference:
+            return text + "."
+        reference = self._rows[advice.reference]
+        which = (
+            f"all {self._kept.total:,}"
+            if reference["selector"] == "none"
+            else f"the best ({arm_name(reference, self._keys)})"
+        )
+        change = f"a loss of {amount(advice.loss)}" if advice.loss > 1e-9 else "no loss"
+        worst = f", and a loss of at most {amount(advice.worst_loss)}" if advice.worst_loss > 0 else ""
+        if advice.loss > 1e-9:
+            worst = worst.replace("a loss of ", "")
+        text += f", against {amount(reference[self._metric])} with {which}: {change}{worst}."
+        if advice.rows_needed and advice.rows_needed < 1e9:
+            rows = f"{float(f'{advice.rows_needed:.2g}'):,.0f} {'test ' if self._is_tested else ''}rows"
+            text += f" About {rows} would show whether the loss is under {self._margin:g}."
+        return text
 
-class Finding:
-    """For one data set's rows of the accuracy and pairs tables."""
-
-    def __init__(self, accuracy: Table, pairs: Table, keys: list[str], metric: str, margin: float) -> None:
-        self._rows, self._pairs = list(accuracy), list(pairs)
-        self._keys = varying(accuracy, keys)
-        self._metric, self._margin, self._sign = metric, margin, METRICS[metric].sign
-        self._words = metric.replace("_", " ")
-
-    def sentences(self, best_arm: int, tied: int, tuned: bool, guess: float | None) -> list[str]:
-        """`tied` arms cannot be told from the best one; `guess` is what the best constant prediction scores."""
-        best = next(row for row in self._rows if row["arm"] == best_arm)
-        if guess is not None and min(self._sign * (best[end] - guess) for end in ("low", "high")) <= 0:
-            advice = f"No arm is shown to beat a constant guess, whose {self._words} is {self._amount(guess)}."
-        else:
-            advice = self._smallest()
-        found = [self._best(best, tied, tuned), *self._comparisons(), advice, self._fits()]
-        return list(filter(None, found))
-
-    def _amount(self, value: float) -> str:
-        return f"{value:.3f}" if 0.001 <= abs(value) < 1000 or not value else f"{value:.2g}"
-
-    def _best(self, best: Row, tied: int, tuned: bool) -> str:
-        value = f"{self._amount(best[self._metric])} ({self._amount(best['low'])} to {self._amount(best['high'])})"
-        if len(self._rows) == 1:
-            honest = ", tuned on training rows only" if tuned else ""
-            return f"The {self._words} is {value}{honest}."
-        name, most = arm_name(best, self._keys), "highest" if self._sign > 0 else "lowest"
-        caution = f"The best of {len(self._rows):,} arms is an optimistic figure; tuning gives a fair one."
-        if tied:
-            others = f"{counted(tied, 'other')} cannot be told from it"
-            return f"No single arm wins: [{name}] has the {most} {self._words}, {value}, but {others}. {caution}"
-        return f"[{name}] has the {most} {self._words}, {value}, and beats every other arm. {caution}"
-
-    def _gain(self, row: Row) -> tuple[float, float, float]:
-        """A difference and its interval, with better as positive."""
-        low, high = sorted((self._sign * row["delta_low"], self._sign * row["delta_high"]))
-        return self._sign * row["delta"], low, high
-
-    def _contests(self, key: str) -> dict[tuple[Any, Any], list[Row]]:
-        contests: dict[tuple[Any, Any], list[Row]] = {}
-        for pair in self._pairs:
-            if pair["key"] == key:
-                contests.setdefault((pair["a"], pair["b"]), []).append(pair)
-        return contests
-
-    def _wins(self, key: str) -> list[str]:
-        """The clearest first."""
-        wins = []
-        for (a, b), pairs in self._contests(key).items():
-            for direction, winner, loser in ((1, a, b), (-1, b, a)):
-                won = [pair for pair in pairs if pair["p"] < SIGNIFICANT and direction * self._gain(pair)[0] > 0]
-                if won:
-                    top = max(won, key=lambda pair: abs(pair["delta"]))
-                    prefix = "" if key in ("selector", "model") else f"{key} "
-                    share = f" in {len(won)} of {len(pairs)} settings, by up to" if len(pairs) > 1 else " by"
-                    p = "p < 0.001" if top["p"] < 0.001 else f"p = {top['p']:.2g}"
-                    text = f"{prefix}{winner} beats {loser}{share} {self._amount(abs(top['delta']))} ({p})"
-                    wins.append((-abs(top["delta"]), text))
-        return [text for _, text in sorted(wins)]
-
-    def _comparisons(self) -> list[str]:
-        """Who wins on each axis other than size, selectors first, and where nobody does."""
-        keys = [key for key in dict.fromkeys(pair["key"] for pair in self._pairs) if key not in ("keep", "threshold")]
-        wins = {key: self._wins(key) for key in sorted(keys, key=lambda key: key != "selector")}
-        sentences = []
-        if found := wins.get("selector"):
-            more = f"; pairs.csv has {len(found) - 3} more" if len(found) > 3 else ""
-            sentences.append(f"Selectors: {'; '.join(found[:3])}{more}.")
-        clear = [found[0] for key, found in wins.items() if found and key != "selector"]
-        if clear and len(self._rows) > 2:
-            sentences.append(f"Settings: {'; '.join(clear)}.")
-        widest = {
-            key: max(max(-pair["delta_low"], pair["delta_high"]) for pair in self._pairs if pair["key"] == key)
-            for key in wins
-            if not wins[key]
-        }
-        if alike := [key for key in widest if widest[key] <= self._margin]:
-            sentences.append(f"The choice of {_either(alike)} matters by less than the margin of {self._margin:g}.")
-        if unclear := [key for key in widest if key not in alike]:
-            possible = f"differences of up to {self._amount(max(widest[key] for key in unclear))} remain possible"
-            sentences.append(f"Whether {_either(unclear)} matters: too few rows to tell; {possible}.")
-        return sentences
-
-    def _smallest(self) -> str:
-        """Judged against the best arm on all features: matching a poor baseline proves nothing."""
-        full = {row["arm"]: row for row in self._rows if row["selector"] == "none"}
-        smaller = [row for row in self._rows if row["arm"] not in full and row["baseline"] in full]
-        smaller = [row for row in smaller if row["features"] < full[row["baseline"]]["features"]]
-        if not smaller:
+    def _fair(self) -> str:
+        if self._advice.candidates == 1:
             return ""
-        top = max(self._sign * full[row["baseline"]][self._metric] for row in smaller)
-        smaller = [row for row in smaller if self._sign * full[row["baseline"]][self._metric] == top]
-        safe = [row for row in smaller if self._gain(row)[1] > -self._margin]
-        loss = f"{self._margin:g} in {self._words}"
-        if safe:
-            row = min(safe, key=lambda row: (row["features"], -self._gain(row)[0]))
-            size = f"{row['features']:,.0f} of {full[row['baseline']]['features']:,.0f} features"
-            change = f"{row['delta']:+.4f}, from {row['delta_low']:+.4f} to {row['delta_high']:+.4f}"
-            name = arm_name(row, self._keys)
-            return f"Keep {size} [{name}]: the smallest set shown to lose less than {loss} ({change})."
-        if all(self._gain(row)[2] < -self._margin for row in smaller):
-            return f"Keep all features: every smaller set tried loses more than {loss}."
-        return f"No smaller set is shown to lose less than {loss}: too few rows to tell."
+        chosen = f"Corrected for being the pick of {self._advice.candidates:,} models"
+        return f"{chosen}, the {self._label} to expect on new rows is {amount(self._advice.fair)}."
 
-    def _fits(self) -> str:
-        statuses = [row["converged"] for row in self._rows]
-        problems = {
-            "separable": "In {} rows are separable, so unpenalised weights have no optimum; add a penalty.",
-            "no": "In {} the solver stopped at its limit before converging.",
-        }
-        return " ".join(text.format(counted(statuses.count(s), "arm")) for s, text in problems.items() if s in statuses)
+    def _steadiness(self) -> str:
+        kept = self._kept
+        if not kept.shares or len(kept.names) in (kept.total, kept.always):
+            return ""
+        shares = dict(zip(kept.names[kept.always :], kept.shares[kept.always :]))
+        steady = [name for name, share in shares.items() if share == 1]
+        if len(steady) == len(shares):
+            return f"Every split of the rows chose the same {'one' if len(shares) == 1 else 'ones'}."
+        unsteady = [name for name in shares if shares[name] < 1]
+        shown = unsteady if len(unsteady) <= 4 else sorted(unsteady, key=shares.__getitem__)[:3]
+        parts = [
+            f"{name} in {shares[name]:.0%}"
+            + (f", with {kept.stand_ins[name]} standing in for it" if name in kept.stand_ins else "")
+            for name in shown
+        ]
+        if len(shown) < len(unsteady):
+            rest = [shares[name] for name in unsteady if name not in shown]
+            span = f"{min(rest):.0%}" + (f" to {max(rest):.0%}" if min(rest) < max(rest) else "")
+            parts.insert(0, f"{len(rest):,} {'more ' if steady else ''}in {span}")
+        if not steady:
+            return f"None was chosen in every split of the rows: {'; '.join(parts)}."
+        first = joined(steady) if len(steady) <= 4 else f"{len(steady):,} of them"
+        return f"Chosen in every split of the rows: {first}; {'; '.join(parts)}."
+
+
+def about_fits(accuracy: Table, passed_over: Counter[Arm], tuned: tuple[str, ...], is_saved: bool) -> list[str]:
+    statuses, sentences = Counter(accuracy["converged"]), []
+    if statuses["separable"]:
+        sentences.append(
+            f"In {counted(statuses['separable'], 'model')} the classes can be separated, so weights without a penalty "
+            "have no best value; add a penalty."
+        )
+    if statuses["no"]:
+        sentences.append(
+            f"{counted(statuses['no'], 'model')} did not converge, and took no part in any test or choice."
+        )
+    if passed_over:
+        names = dict.fromkeys(arm_name(vars(arm), tuned) for arm in passed_over)
+        sentences.append(f"Tuning passed over settings that did not converge: {listed((f'[{n}]' for n in names), 4)}.")
+    if not is_saved:
+        sentences.insert(0, "No model is saved: none both converged and is more than a random control.")
+    return sentences
 
 
 def about_comparison(agreement: Table, comparison: Comparison | None) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from lrexp.fitting.pipeline import Pipeline
 from lrexp.results.table import Table
 
-TABLES = ("accuracy", "splits", "pairs", "selected", "ranks", "agreement")
+TABLES = ("accuracy", "splits", "pairs", "selected", "ranks", "agreement", "coefficients", "across")
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,21 @@ class Result:
     selected: Table
     ranks: Table
     agreement: Table
+    coefficients: Table
+    across: Table
+    kept: list[list[str]]  # the recommended columns or features, by data set
     record: dict[str, Any]  # the content of run.json
     figure_data: list[dict[str, Any]] = field(repr=False)  # by data set
-    pipelines: list[Pipeline] = field(default_factory=list, repr=False)  # the best arm's, by data set
+    pipelines: list[Pipeline | None] = field(default_factory=list, repr=False)  # the saved models, by data set
     folder: Path | None = None
 
     @property
     def finding(self) -> list[str]:
-        """Sentences, which start with the data set's name where there are several."""
+        """Sentences, which start with the data set's name where there are several, and then the verdict across them."""
         datasets = self.record["datasets"]
         prefix = "{}: " if len(datasets) > 1 else ""
-        return [prefix.format(data["name"]) + sentence for data in datasets for sentence in data["finding"]]
+        by_data = [prefix.format(data["name"]) + sentence for data in datasets for sentence in data["finding"]]
+        return by_data + self.record.get("across", {}).get("finding", [])
 
     def of_data(self, table: Table, data: int) -> Table:
         """One data set's rows of a table."""

@@ -1,3 +1,3 @@
 """Scores and searches that choose features, and their registry."""
 
-from lrexp.selectors import scores, searches  # noqa: F401  (they register their selectors)
+from lrexp.selectors import best_subset, scores, searches, weights  # noqa: F401  (they register their selectors)

@@ -1,6 +1,7 @@
 """From scores to ranks, and how well two rankings agree."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,9 +14,13 @@ def _settled(scores: Array) -> Array:
     return np.ldexp(np.round(mantissa * 2.0**33), exponent - 33)
 
 
-def best_first(scores: Array) -> Array:
-    """Of equal scores, the earlier feature comes first."""
-    return np.argsort(-_settled(scores), kind="stable")
+def best_first(scores: Array, tie_breaker: Callable[[], Array] | None = None, cuts: Sequence[int] = ()) -> Array:
+    """Of equal scores the earlier comes first, unless they lie on both sides of a cut and other scores differ."""
+    settled = -_settled(scores)
+    order = np.argsort(settled, kind="stable")
+    if tie_breaker and any(0 < cut < len(order) and settled[order[cut - 1]] == settled[order[cut]] for cut in cuts):
+        return np.lexsort((-_settled(tie_breaker()), settled))
+    return order
 
 
 def ranks(scores: Array) -> Array:

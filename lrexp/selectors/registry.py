@@ -12,7 +12,7 @@ class Selector:
     """What `function` is given depends on what it `uses`.
 
     data: a Training, for a score of each feature. weights: also those of the arm's model on all
-    features. fits: a Search, for an order of the features.
+    features. fits: a Search, for a Selection.
     """
 
     name: str
@@ -24,9 +24,18 @@ class Selector:
     model_keys: tuple[str, ...] = keys_of("model")  # those that can change its ranking, unless it uses only data
     needs_classes: bool = False
     needs_weights: bool = False  # a model with a weight for each feature
+    is_control: bool = False  # it only shows what chance gives, and is never recommended
 
 
-SELECTORS: dict[str, Selector] = {}
+class _Registry(dict[str, Selector]):
+    def __missing__(self, name: Any) -> Selector:
+        """The name of a user's own score carries its record."""
+        if not hasattr(name, "record"):
+            raise KeyError(name)
+        return name.record
+
+
+SELECTORS = _Registry()
 
 
 def selector(name: str, **about: Any) -> Callable[[Callable[..., Any]], Selector]:

@@ -1,4 +1,8 @@
-"""Feature scores: higher is better. Each returns (features, classes), or one column if that says all."""
+"""Scores from the data alone: higher is better.
+
+Each returns (features, classes), or one column if that says all, and a column then counts as its
+best feature. Those that can judge a whole column return Scores.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -7,12 +11,12 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.matrix import Array, divided
+from lrexp.selectors.merit import Scores
 from lrexp.selectors.registry import SELECTORS, selector
 from lrexp.selectors.training import Training
 from lrexp.streams import Stream
 
 _BY_CLASS: dict[str, Any] = {"keys": ("combine",), "needs_classes": True}
-_BY_WEIGHT: dict[str, Any] = {"uses": "weights", "needs_weights": True}
 
 
 def _against_rest(by_class: Array) -> tuple[Array, Array]:
@@ -22,15 +26,20 @@ def _against_rest(by_class: Array) -> tuple[Array, Array]:
     return by_class, by_class.sum(axis=-1, keepdims=True) - by_class
 
 
-def _two_by_two(training: Training) -> tuple[Array, Array, Array, Array]:
-    upper = training.upper_counts
-    return *_against_rest(upper), *_against_rest(training.class_sizes - upper)
-
-
 @selector("chi2-pearson", label="chi2 (pearson)", **_BY_CLASS)
-def chi2_pearson(training: Training) -> Array:
-    a, b, c, d = _two_by_two(training)
-    return divided(len(training.y) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
+def chi2_pearson(training: Training) -> Scores:
+    """Of each class against the rest; for a whole column, of all classes at once."""
+    counts, units = training.bins.counts(training.y, len(training.classes))
+    degrees, shares = training.bins.degrees(units), training.class_sizes / len(training.y)
+    expected = np.outer(counts.sum(axis=1), shares)
+    by_class = matrix.sums_by(units, (counts - expected) ** 2 / expected, len(degrees))
+    if training.units.are_columns or len(shares) == 2:
+        whole = by_class.sum(axis=1, keepdims=True)
+        return Scores(whole, whole, degrees * (len(shares) - 1))
+    return Scores(by_class / (1 - shares), by_class / (1 - shares), degrees)
+
+
+SELECTORS["chi2"] = replace(chi2_pearson, name="chi2", label="", keys=("chi2", "combine"))
 
 
 @selector("chi2-mass", label="chi2 (mass)", **_BY_CLASS)
@@ -48,58 +57,71 @@ def chi2_counts(training: Training) -> Array:
     return divided((a * outside - b * inside) ** 2, (a + b) * inside * outside)
 
 
-@selector("mutual-information", **_BY_CLASS)
-def mutual_information(training: Training) -> Array:
-    """In nats."""
-    a, b, c, d = _two_by_two(training)
-    rows, total = len(training.y), np.zeros_like(a)
-    for cell, side, group in ((a, a + b, a + c), (b, a + b, b + d), (c, c + d, a + c), (d, c + d, b + d)):
-        total += cell / rows * np.log(divided(cell * rows, side * group), out=np.zeros_like(a), where=cell > 0)
-    return total.clip(0)
+def information(training: Training, labels: Array, kinds: int) -> tuple[Array, Array]:
+    """Each unit's mutual information with some labels of the rows, in nats, and its bins less its tables."""
+    counts, units = training.bins.counts(labels, kinds)
+    expected = np.outer(counts @ np.ones(kinds), np.bincount(labels, minlength=kinds) / len(labels))
+    terms = counts * np.log(divided(counts, expected * (counts > 0), 1.0))
+    return np.bincount(units, terms @ np.ones(kinds)).clip(0) / len(labels), training.bins.degrees(units)
+
+
+@selector("mutual-information", needs_classes=True)
+def mutual_information(training: Training) -> Scores:
+    nats, degrees = information(training, training.y, len(training.classes))
+    return Scores(nats[:, None], 2 * len(training.y) * nats[:, None], degrees * (len(training.classes) - 1))
+
+
+SELECTORS["information-gain"] = replace(mutual_information, name="information-gain")
 
 
 @selector("f-test")
-def f_test(training: Training) -> Array:
-    """The F of one-way ANOVA, or of a one-feature regression."""
-    X, y, rows = training.X, training.y, len(training.y)
+def f_test(training: Training) -> Scores:
+    """The F of one-way ANOVA, or of a regression on the feature or column."""
+    X, y, rows, units = training.X, training.y, len(training.y), training.units
+    mean, variance = training.moments
     if training.classes:
         means = training.class_sums(X) / training.class_sizes
         shares = training.class_sizes / rows
         explained, degrees = (means - (means @ shares)[:, None]) ** 2 @ shares, len(shares) - 1
     else:
         explained, degrees = (X.T @ (y - y.mean()) / rows) ** 2 / (y.var() or 1), 1
-    unexplained = np.maximum(training.variance - explained, 1e-15 * training.variance)
-    return divided(explained * (rows - degrees - 1), unexplained * degrees * (training.variance > 0))[:, None]
+    # A category that a share p of the rows have adds (1 - p) of its own R² to that of its column.
+    overlap = np.where(units.is_category & (units.sizes[units.of] > 1), divided(variance, variance + mean**2), 1)
+    r2, degrees = units.reduced(np.add, divided(explained, variance) * overlap)[:, None], degrees * units.degrees
+    F = r2 * (rows - degrees - 1).clip(1)[:, None] / ((1 - r2).clip(1e-15) * degrees[:, None])
+    return Scores(F, rows * r2, degrees)
 
 
-@selector("random")
-def random(training: Training) -> Array:
-    return Stream.RANDOM_SELECTOR.generator(training.seed).random((training.X.shape[1], 1))
+def _rates(training: Training) -> tuple[Array, Array]:
+    """The share of a class's rows in which a feature is above 0, and that of the other rows."""
+    present = matrix.with_values(training.X, (matrix.stored(training.X) > 0).astype(float))
+    (hits, alarms), (inside, outside) = _against_rest(training.class_sums(present)), _against_rest(training.class_sizes)
+    return hits / inside, alarms / outside
 
 
-@selector("weight-threshold", label="|w|", column="abs_weight", keys=("combine", "threshold"), **_BY_WEIGHT)
-def absolute_weight(training: Training, weights: Array) -> Array:
-    return np.abs(weights)
+@selector("bns", **_BY_CLASS)
+def bi_normal_separation(training: Training) -> Array:
+    """Forman 2003."""
+    from scipy.special import ndtri
+
+    inside, outside = (ndtri(rate.clip(0.0005, 0.9995)) for rate in _rates(training))
+    return np.abs(inside - outside)
 
 
-@selector("centered-weight", label="|w - mean(w)|", keys=("combine",), **_BY_WEIGHT)
-def centered_weight(training: Training, weights: Array) -> Array:
-    distance = np.abs(weights - weights.mean(axis=0))
-    return np.where(distance > 1e-10 * np.abs(weights), distance, 0.0)  # equal weights differ by rounding
+@selector("odds-ratio", column="log_odds_ratio", **_BY_CLASS)
+def odds_ratio(training: Training) -> Array:
+    """Mladenić and Grobelnik 1999. It is signed, so it favours what is typical of the positive class."""
+    least = 1 / len(training.y) ** 2
+    inside, outside = (rate.clip(least, 1 - least) for rate in _rates(training))
+    return np.log(inside * (1 - outside) / ((1 - inside) * outside))
 
 
-@selector("scaled-weight", label="|w| × sd", keys=("combine",), **_BY_WEIGHT)
-def scaled_weight(training: Training, weights: Array) -> Array:
-    return np.abs(weights) * np.sqrt(training.variance)[:, None]
+@selector("document-frequency")
+def document_frequency(training: Training) -> Array:
+    """Yang and Pedersen 1997."""
+    return matrix.column_counts(training.X).astype(float)[:, None]
 
 
-SELECTORS["chi2"] = replace(chi2_pearson, name="chi2", label="", keys=("chi2", "combine"))
-STUDY_WEIGHTS = (absolute_weight.name, centered_weight.name)
-
-
-def share_a_scale(training: Training) -> bool:
-    """Whether the features' ranges, or else their spreads, are within a factor of two of each other."""
-    low, high = matrix.column_range(training.X)
-    varies = high > low
-    sizes = ((high - low)[varies], np.sqrt(training.variance[varies]))
-    return not varies.any() or any(size.max() <= 2 * size.min() for size in sizes)
+@selector("random", is_control=True)
+def random(training: Training) -> Scores:
+    return Scores(Stream.RANDOM_SELECTOR.generator(training.seed).random((len(training.units), 1)))

@@ -12,14 +12,31 @@ def model_from_1(tree: dict[str, Any]) -> dict[str, Any]:
     schema, predictor, imputer = pipeline["schema"], pipeline["predictor"], pipeline["preparation"]["imputer"]
     model = predictor["model"]
     return {
-        "input": schema | {"names": schema.get("given_names")},
-        "columns": schema.get("fields"),
+        "input": dict.fromkeys(("label", "group", "time", "separator", "label_notation"))
+        | {"id_columns": [], "missing_by_value": False, "names": schema.get("given_names")}
+        | schema,
+        "columns": _columns_from_1(schema["fields"], imputer) if imputer else None,
         "classes": pipeline["classes"],
-        "gaps": imputer,
+        "medians": imputer and imputer["medians"],
+        "words": None,
         "transforms": [step | {"features": step["columns"]} for step in pipeline["preparation"]["steps"]],
         "kernel": model["kernel"],
-        "model": model | predictor | {"trained_shares": model["priors"], "features": predictor["columns"]},
+        "model": model
+        | predictor
+        | {"trained_shares": model["priors"], "features": predictor["columns"], "correction": None},
     }
+
+
+def _columns_from_1(fields: list[dict[str, Any]], imputer: dict[str, Any]) -> list[dict[str, Any]]:
+    """Numbers had no flag, and a gap among categories read as the commonest one."""
+    columns, start, modes = [], 0, iter(imputer["modes"].tolist())
+    for field in fields:
+        levels = field["categories"]
+        column = {"name": field["name"], "kind": "number" if levels is None else "category", "levels": levels or []}
+        gap = None if levels is None else max(next(modes) - start, -1)
+        columns.append(column | {"gap_level": gap, "flagged": False, "has_gaps": False, "notation": None})
+        start += 1 if levels is None else len(levels) + 1
+    return columns
 
 
 def _unwrapped(value: Any) -> Any:
@@ -46,5 +63,8 @@ def run_from_1(record: dict[str, Any], tables: dict[str, Table]) -> None:
     for name in ("ranks", "agreement"):
         settings = zip(range(len(tables[name])), *(tables[name][key] for key in record["model_keys"]))
         tables[name] = Table(tables[name].columns | {"fit": [fit_of(cells) for _, *cells in settings]})
+    record["unit"] = "feature"
     for data in record["datasets"]:
+        data |= {"columns": None, "unlabelled": 0, "group": None, "time": None}
+        data["model"] |= dict.fromkeys(("kept_file", "recommended", "guess", "reference_arm", "shares"))
         data |= {"shown_fit": fit_of(data["shown_model"][key] for key in record["model_keys"]), "all_classes": "all"}

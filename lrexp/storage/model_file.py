@@ -9,29 +9,36 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lrexp.data.dataset import Schema
-from lrexp.data.libsvm.reader import IdSchema
+from lrexp.data.ids import IdSchema
 from lrexp.data.tables.schema import Field, TableSchema
 from lrexp.errors import InputError
 from lrexp.fitting.pipeline import Pipeline, Predictor
 from lrexp.models.kernels import KernelMap
 from lrexp.models.model import Model
 from lrexp.storage import migrations
-from lrexp.transforms.imputation import Imputer
-from lrexp.transforms.preparation import Preparation, Step
+from lrexp.transforms.preparation import Preparation
+from lrexp.transforms.steps import Step
+from lrexp.transforms.words import Words
 
 # Every later release must open files of this version. A change to the keys needs a new one and a migration.
 FORMAT_VERSION = 2
 
-# For each kind of record, its stored keys and the attributes that they fill.
+
+def _keys(*same: str, **renamed: str) -> dict[str, str]:
+    return {key: key for key in same} | renamed
+
+
+# For each kind of record, its stored keys and the attributes that they fill. A renamed attribute keeps its key.
 _KEYS: dict[type, dict[str, str]] = {
-    IdSchema: {"format": "format", "ids": "ids", "dense": "dense", "names": "given_names"},
-    TableSchema: {"label": "label", "file_columns": "file_columns", "dense": "dense", "missing": "missing"},
-    Field: {"name": "name", "categories": "categories"},
-    Imputer: {"medians": "medians", "markers": "markers", "modes": "modes"},
-    Step: {"name": "name", "number": "number", "features": "columns", "parameters": "parameters"},
-    KernelMap: {"name": "name", "gamma": "gamma", "values": "values", "columns": "columns", "starts": "starts"},
-    Model: {"link": "link", "coefficients": "coefficients", "trained_shares": "priors", "code": "code"},
-    Predictor: {"features": "columns", "decision": "decision"},
+    IdSchema: _keys("format", "ids", "dense", "label", names="given_names"),
+    TableSchema: _keys("format", "label", "file_columns", "id_columns", "group", "time", "dense")
+    | _keys("separator", "missing", "missing_by_value", "label_notation"),
+    Field: _keys("name", "kind", "levels", "flagged", "gap_level", "has_gaps", "notation"),
+    Words: _keys("terms", "factors", "spans"),
+    Step: _keys("name", "number", "parameters", features="columns"),
+    KernelMap: _keys("name", "gamma", "values", "columns", "starts"),
+    Model: _keys("link", "coefficients", "code", trained_shares="priors"),
+    Predictor: _keys("decision", "correction", features="columns"),
 }
 
 
@@ -49,7 +56,8 @@ def save(pipeline: Pipeline, file: BinaryIO) -> None:
         "input": _stored(schema),
         "columns": list(map(_stored, schema.fields)) if isinstance(schema, TableSchema) else None,
         "classes": pipeline.classes,
-        "gaps": _stored(pipeline.preparation.imputer),
+        "medians": pipeline.preparation.medians,
+        "words": _stored(pipeline.preparation.words),
         "transforms": list(map(_stored, pipeline.preparation.steps)),
         "kernel": _stored(model.kernel),
         "model": _stored(model) | _stored(pipeline.predictor),
@@ -89,6 +97,8 @@ def _pipeline(content: dict[str, Any]) -> Pipeline:
         schema = _built(IdSchema, content["input"])
     else:
         schema = _built(TableSchema, content["input"], fields=[_built(Field, field) for field in content["columns"]])
-    preparation = Preparation(_built(Imputer, content["gaps"]), [_built(Step, step) for step in content["transforms"]])
+    preparation = Preparation(
+        content["medians"], _built(Words, content["words"]), [_built(Step, step) for step in content["transforms"]]
+    )
     model = _built(Model, content["model"], kernel=_built(KernelMap, content["kernel"]))
     return Pipeline(schema, content["classes"], preparation, _built(Predictor, content["model"], model=model))

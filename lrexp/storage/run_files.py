@@ -13,7 +13,7 @@ import numpy as np
 
 from lrexp import limits
 from lrexp.config.loading import Config
-from lrexp.errors import InputError
+from lrexp.errors import InputError, printable
 from lrexp.results import formats
 from lrexp.results.result import TABLES, Result
 from lrexp.results.table import Table
@@ -29,12 +29,15 @@ def write(result: Result, summary: str, folder: RunFolder, config_file: Path | N
     def text(parts: Iterable[str], file: BinaryIO) -> None:
         file.writelines(part.encode(errors="replace") for part in parts)
 
-    writers: Writers = {f"{name}.csv": partial(text, formats.stream([getattr(result, name)], "csv")) for name in TABLES}
+    tables = {name: table for name in TABLES if (table := getattr(result, name)).columns}
+    writers: Writers = {f"{name}.csv": partial(text, formats.stream([table], "csv")) for name, table in tables.items()}
     writers["summary.md"] = partial(text, [summary])
     writers[_FIGURE_DATA] = partial(text, [json.dumps(result.figure_data)])
-    for data, pipeline in zip(result.record["datasets"], result.pipelines):
-        writers[data["model"]["file"]] = partial(model_file.save, pipeline)
-    kinds = {name: {key: _kind(cells) for key, cells in getattr(result, name).columns.items()} for name in TABLES}
+    for data, pipeline, kept in zip(result.record["datasets"], result.pipelines, result.kept):
+        if pipeline:
+            writers[data["model"]["file"]] = partial(model_file.save, pipeline)
+            writers[data["model"]["kept_file"]] = partial(text, [printable(name) + "\n" for name in kept])
+    kinds = {name: {key: _kind(cells) for key, cells in table.columns.items()} for name, table in tables.items()}
     about_folder = {"config_file": _owner(folder.path, config_file), "files": list(writers), "columns": kinds}
     record = {"format_version": FORMAT_VERSION} | result.record | about_folder
     folder.replace({RECORD: partial(text, [json.dumps(record, indent=1, ensure_ascii=False), "\n"])} | writers)
@@ -50,7 +53,7 @@ def _kind(column: Any) -> str:
 
 def _owner(folder: Path, config_file: Path | None) -> str | None:
     """Relative to the folder, so that moving a whole project changes nothing."""
-    if config_file is None or not config_file.is_file():
+    if config_file is None or not (config_file.is_file() or config_file.is_dir()):
         return None
     return os.path.relpath(config_file.resolve(), folder.resolve())
 
@@ -60,7 +63,9 @@ def check_owner(folder: Path, config: Config) -> None:
     if not (folder / RECORD).exists():
         return
     owner = read_record(folder)["config_file"]
-    data_files = filter(None, (_owner(folder, Path(spec.train)) for spec in config.axis("data")))
+    data_files = filter(
+        None, (_owner(folder, Path(spec.train)) for spec in config.axis("data") if isinstance(spec.train, str))
+    )
     if owner not in (_owner(folder, config.file), *data_files):
         other = os.path.normpath(folder / owner) if owner else "a config that was not a file"
         raise InputError(
@@ -93,7 +98,7 @@ def latest(results: Path) -> Path:
 def inputs_exist(record: dict[str, Any]) -> bool:
     data = record["config"]["data"]
     specs = data if isinstance(data, list) else [data]
-    return all(os.path.isfile(spec[key]) for spec in specs for key in ("train", "test", "names") if key in spec)
+    return all(os.path.exists(spec[key]) for spec in specs for key in ("train", "test", "names") if key in spec)
 
 
 def read(folder: Path) -> Result:
@@ -104,12 +109,16 @@ def read(folder: Path) -> Result:
         if record["format_version"] == 1:
             migrations.run_from_1(record, tables)
         figure_data = json.loads((folder / _FIGURE_DATA).read_bytes())
+        files = [data["model"] and data["model"]["kept_file"] for data in record["datasets"]]
+        kept: list[list[str]] = [(folder / file).read_text("utf-8").splitlines() if file else [] for file in files]
     except (OSError, ValueError, LookupError, TypeError, StopIteration, csv.Error) as error:
         raise InputError(f"{folder}: a file of the run is missing or was changed ({error}); run it again") from None
-    return Result(**tables, record=record, figure_data=figure_data, pipelines=[], folder=folder)
+    return Result(**tables, kept=kept, record=record, figure_data=figure_data, pipelines=[], folder=folder)
 
 
 def _read_table(folder: Path, table: str, record: dict[str, Any]) -> Table:
+    if f"{table}.csv" not in record["files"]:
+        return Table({})
     csv.field_size_limit(limits.LINE_BYTES)
     with open(folder / f"{table}.csv", newline="", encoding="utf-8") as file:
         rows = csv.reader(file)

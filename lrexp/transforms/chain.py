@@ -18,6 +18,11 @@ class Link:
     number: int = 0  # of bins, or the degree
     columns: tuple[str, ...] = ()  # all, if empty
 
+    @property
+    def learns(self) -> bool:
+        """Whether it is fitted on training rows."""
+        return self.name not in ("log1p", "binarize", "poly", "interactions")
+
     def __str__(self) -> str:
         arguments = [str(self.number)] * bool(self.number) + [
             column if re.fullmatch(r'[^\s,()"]+', column) else '"' + column.replace('"', '""') + '"'

@@ -20,10 +20,11 @@ def check_size(transform: str, features: float, values: float) -> None:
 
 
 def fit_bins(X: Matrix, bins: int) -> dict[str, Array]:
-    """Edges (features, bins - 1) at the quantiles. In sparse columns zeros stay zeros, outside all bins."""
+    """Edges (features, bins - 1) at the quantiles. Where most cells are zeros, those stay zeros, outside all bins."""
     check_size("bins", X.shape[1] * bins, matrix.stored(X).size)
-    skip_zeros = matrix.is_sparse(X) and X.nnz < matrix.DENSE_FROM * X.shape[0] * X.shape[1]
+    skip_zeros = np.count_nonzero(matrix.stored(X)) < X.shape[0] * X.shape[1] / 3
     if skip_zeros:
+        X = _without_zeros(X)
         counts = np.bincount(X.indices, minlength=X.shape[1])
         ordered = np.append(X.data[np.lexsort((X.data, X.indices))], 0)
     else:
@@ -36,10 +37,16 @@ def fit_bins(X: Matrix, bins: int) -> dict[str, Array]:
     return {"edges": edges, "skip_zeros": np.array(skip_zeros)}
 
 
+def _without_zeros(X: Matrix) -> Matrix:
+    X = matrix.sparse(X).copy()
+    X.eliminate_zeros()
+    return X
+
+
 def bins(X: Matrix, edges: Array, skip_zeros: Array, present: Array) -> Matrix:
     (rows, features), count = X.shape, edges.shape[1] + 1
     if skip_zeros:
-        X = matrix.sparse(X)
+        X = _without_zeros(X)
         values, columns, starts = X.data, X.indices, X.indptr
     else:
         values, columns, starts = matrix.dense(X), np.arange(features), np.arange(rows + 1) * features
@@ -54,7 +61,7 @@ def bins(X: Matrix, edges: Array, skip_zeros: Array, present: Array) -> Matrix:
     )
 
 
-def _terms(features: int, degree: int, gap: int) -> list[tuple[Array, Array]]:
+def terms(features: int, degree: int, gap: int) -> list[tuple[Array, Array]]:
     """For each degree from 2: every term's parent among the previous degree's, and its last factor.
 
     `gap` is 1 where a factor may not repeat, else 0.
@@ -73,7 +80,7 @@ def _ranges(first: Array, end: Array) -> tuple[Array, Array]:
     return owners, np.arange(len(owners)) + (first - starts[:-1])[owners]
 
 
-def _count(factors: int, degree: int, gap: int) -> int:
+def term_count(factors: int, degree: int, gap: int) -> int:
     return sum(math.comb(factors + (k - 1) * (1 - gap), k) for k in range(1, degree + 1))
 
 
@@ -81,10 +88,10 @@ def products(X: Matrix, degree: int, gap: int) -> Matrix:
     """X and all products of up to `degree` of its columns, in scikit-learn's order."""
     rows, features = X.shape
     lengths = np.unique(np.diff(X.indptr), return_counts=True) if matrix.is_sparse(X) else ([features], [rows])
-    values = sum(_count(int(length), degree, gap) * int(times) for length, times in zip(*lengths))
-    width = _count(features, degree, gap)
+    values = sum(term_count(int(length), degree, gap) * int(times) for length, times in zip(*lengths))
+    width = term_count(features, degree, gap)
     check_size("interactions" if gap else f"poly({degree})", width, values)
-    levels = _terms(features, degree, gap)
+    levels = terms(features, degree, gap)
     if matrix.is_sparse(X):
         return _sparse_products(X if X.has_sorted_indices else X.sorted_indices(), levels, gap, values, width)
     result = np.empty((rows, width))
@@ -101,7 +108,7 @@ def _sparse_products(X: Matrix, levels: list[tuple[Array, Array]], gap: int, siz
     # Terms are numbered parent by parent, so term t times feature j is term offsets[t] + j.
     last_factors = np.concatenate([np.arange(features), *(factors for _, factors in levels[:-1])])
     offsets = features + matrix.starts_of(features - last_factors - gap)[:-1] - last_factors - gap
-    longest = _count(int(np.diff(X.indptr).max(initial=0)), len(levels) + 1, gap)
+    longest = term_count(int(np.diff(X.indptr).max(initial=0)), len(levels) + 1, gap)
     out = np.empty(size), np.empty(size, np.int32), np.zeros(X.shape[0] + 1, np.int64)
     _EXTEND.for_work(3 * size)((X.data, X.indices, X.indptr), offsets, gap, np.empty(longest, np.int64), out)
     return matrix.csr(*out, width)
@@ -132,13 +139,13 @@ _EXTEND = Kernel(_extend)
 def product_names(names: list[str], degree: int, gap: int) -> list[str]:
     """Such as age^2*fare."""
     result = list(names)
-    terms = [("", j, 1) for j in range(len(names))]  # text before the last factor, that factor, its power
+    made = [("", j, 1) for j in range(len(names))]  # text before the last factor, that factor, its power
     texts = names
-    for parents, factors in _terms(len(names), degree, gap):
-        terms = [
-            (terms[p][0], j, terms[p][2] + 1) if terms[p][1] == j else (texts[p] + "*", j, 1)
+    for parents, factors in terms(len(names), degree, gap):
+        made = [
+            (made[p][0], j, made[p][2] + 1) if made[p][1] == j else (texts[p] + "*", j, 1)
             for p, j in zip(parents.tolist(), factors.tolist())
         ]
-        texts = [f"{before}{names[j]}^{power}" if power > 1 else before + names[j] for before, j, power in terms]
+        texts = [f"{before}{names[j]}^{power}" if power > 1 else before + names[j] for before, j, power in made]
         result += texts
     return result

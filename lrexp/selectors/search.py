@@ -1,0 +1,153 @@
+"""What searches are given and return, and the score tests that guide them.
+
+The steps that a search takes never depend on `keep`, which only says where it may stop. So one
+search serves every `keep`, and gives each the features that it would get alone.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lrexp import matrix
+from lrexp.arm import Arm
+from lrexp.engine.gram import inverse_root
+from lrexp.engine.hessian import sampled_gram
+from lrexp.matrix import Array, Matrix
+from lrexp.models.imbalance import row_weights
+from lrexp.selectors.ranking import best_first
+from lrexp.selectors.training import Training
+
+_POOL, _POOL_FEATURES, _ALL_FEATURES = 60, 1_000, 400  # which candidates get the exact score test
+
+
+@dataclass
+class Selection:
+    order: Array  # the free units, the best first
+    sets: dict[int, Array] = field(default_factory=dict)  # by size, where the best set is not the start of `order`
+
+    def best(self, count: int) -> Array:
+        return self.sets.get(count, self.order[:count])
+
+
+@dataclass
+class Search:
+    training: Training
+    arm: Arm
+    fewest: int  # the smallest and largest `keep`
+    most: int
+
+    @cached_property
+    def weights(self) -> Array:
+        return row_weights(self.arm.reweight, self.training.y, self.training.classes)
+
+    def features(self, free: Array) -> Array:
+        """Of a model with these free units. Those that are always kept come first."""
+        return self.training.units.features(np.append(self.training.units.forced, free))
+
+    def columns(self, features: Array) -> Matrix:
+        X = self.training.X
+        if not matrix.is_sparse(X):
+            return self._by_column[features].T
+        taken = self._by_column[:, features]
+        is_small = X.shape[0] * len(features) < max(4 * taken.nnz, 200_000)
+        return taken.toarray() if is_small else taken.tocsr()
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return self.training.X.tocsc() if matrix.is_sparse(self.training.X) else self.training.X.T.copy()
+
+
+class Tests:
+    """Score and Wald tests of units, from a quadratic model of the loss around one fit.
+
+    With residuals R (rows, outputs) and one curvature a row, a set S of features gains
+    bₛᵀ Hₛₛ⁻¹ bₛ, where H = XᵀCX + ridge and b = Xᵀ(R + CXW), for centred X. That is on the scale of chi-square.
+    """
+
+    def __init__(
+        self, search: Search, active: Array, W: Array, residuals: Array, curvature: Array, ridge: float
+    ) -> None:
+        """W holds the fit's weights for search.features(active)."""
+        self._search, self._active, self._W, self._ridge, self._curvature = search, active, W, ridge, curvature
+        training, self._units = search.training, search.training.units
+        residuals = residuals - curvature[:, None] * (residuals.sum(axis=0) / curvature.sum())
+        self._pull = (residuals.T @ training.X).T
+        self._outputs = max(len(training.classes) - 1, 1)
+        # As if each feature were uncorrelated with all others.
+        alone = matrix.divided(np.square(self._pull).sum(axis=1), training.variance * curvature.sum() + ridge)
+        self.marginal = self._units.reduced(np.add, alone) - self._outputs * (self._units.degrees - 1)
+        waiting = np.setdiff1d(self._units.free, active, assume_unique=True)
+        self.waiting = waiting[best_first(self.marginal[waiting])]
+
+    @cached_property
+    def pool(self) -> Array:
+        """The waiting units that are worth an exact test."""
+        sizes = self._units.sizes[self.waiting]
+        if sizes.sum() <= _ALL_FEATURES:
+            return self.waiting
+        narrow = self.waiting[sizes <= _POOL_FEATURES][:_POOL]
+        return narrow[np.cumsum(self._units.sizes[narrow]) <= _POOL_FEATURES]
+
+    @property
+    def is_affordable(self) -> bool:
+        """A text column, for one, is too wide for exact tests."""
+        waits = len(self.waiting) and self._units.sizes[self.waiting[0]] > _POOL_FEATURES
+        return len(self._W) <= _POOL_FEATURES and not waits
+
+    @cached_property
+    def _quadratic(self) -> tuple[Array, Array, Array]:
+        """H and b, and each of their features' unit."""
+        features = self._search.features(np.append(self._active, self.pool))
+        X, varies = self._search.training.X, self._search.training.variance[features] > 0
+        rows = max(30 * len(features), 10_000)
+        if 2 * len(features) > X.shape[1]:
+            H = sampled_gram(X, self._curvature, rows)[np.ix_(features, features)]
+        else:
+            H = sampled_gram(self._search.columns(features), self._curvature, rows)
+        H *= varies * varies[:, None]
+        b = (self._pull[features] + H[:, : len(self._W)] @ self._W) * varies[:, None]
+        H[np.diag_indices(len(H))] += self._ridge + 1e-7 * H.diagonal() + ~varies
+        return H, b, self._units.of[features]
+
+    def gains(self, chosen: Array) -> Array:
+        """By unit: what adding it to the chosen ones would gain, or what dropping it would lose. Others have NaN."""
+        H, b, unit_of = self._quadratic
+        is_in = ~self._units.is_free
+        is_in[chosen] = True
+        inside, outside = np.flatnonzero(is_in[unit_of]), np.flatnonzero(~is_in[unit_of])
+        root = inverse_root(H[inside][:, inside])
+        whitened, across = root @ b[inside], root @ H[inside][:, outside]
+        gains = np.full(len(is_in), np.nan)
+        _quadratic_forms(gains, unit_of[inside], root.T @ whitened, root, None)
+        _quadratic_forms(gains, unit_of[outside], b[outside] - across.T @ whitened, across, H[outside][:, outside])
+        return gains
+
+    def weights(self, chosen: Array) -> Array:
+        """The quadratic model's best W for search.features(chosen)."""
+        H, b, unit_of = self._quadratic
+        first = np.zeros(len(self._units), np.int64)
+        first[unit_of[::-1]] = np.arange(len(unit_of))[::-1]
+        units = np.append(self._units.forced, chosen)
+        sizes = self._units.sizes[units]
+        places = np.arange(sizes.sum()) + np.repeat(first[units] - (np.cumsum(sizes) - sizes), sizes)
+        return np.linalg.solve(H[places][:, places], b[places])
+
+
+def _quadratic_forms(out: Array, unit_of: Array, v: Array, A: Array, H: Array | None) -> None:
+    """out[u] = vᵤᵀ Mᵤᵤ⁻¹ vᵤ, where M is AᵀA, or H - AᵀA. A unit's features stand side by side."""
+    starts = np.flatnonzero(np.diff(unit_of, prepend=-1))
+    sizes = np.diff(starts, append=len(unit_of))
+    for size in set(sizes.tolist()):
+        places = starts[sizes == size, None] + np.arange(size)
+        blocks = (parts := A.T[places]) @ parts.mT
+        blocks = blocks if H is None else H[places[:, :, None], places[:, None, :]] - blocks
+        solved = matrix.divided(v[places], blocks) if size == 1 else np.linalg.solve(blocks, v[places])
+        out[unit_of[places[:, 0]]] = (solved * v[places]).sum(axis=(1, 2))
+
+
+def placed(coefficients: Array, features: Array, wanted: Array) -> Array:
+    """Coefficients for other features, with zeros where there were none."""
+    spread = np.zeros((max(features.max(initial=0), wanted.max(initial=0)) + 2, coefficients.shape[1]))
+    spread[np.append(features, -1)] = coefficients
+    return spread[np.append(wanted, -1)]

@@ -19,9 +19,10 @@ test: .venv-test/installed
 
 originals: $(ORIGINALS)
 
-# The multicore LIBLINEAR has the same module name as the plain one, so it gets a folder of its own.
+# The multicore LIBLINEAR has the same module name as the plain one, and adelie needs an older numpy.
 bench: .venv-bench/installed
 	test -d .bench/multicore || .venv-bench/bin/pip install -q --no-deps --target .bench/multicore liblinear-multicore
+	test -d .bench/adelie || { $(PYTHON) -m venv .bench/adelie && .bench/adelie/bin/pip install -q adelie; }
 	.venv-bench/bin/python -m compileall -q lrexp tests/benchmarks
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS .venv-bench/bin/python -m tests.benchmarks $(ONLY)
 

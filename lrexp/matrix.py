@@ -122,6 +122,11 @@ def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Arra
     return mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
 
 
+def rough_moments(X: Matrix) -> tuple[Array, Array]:
+    """`column_moments`, from a sample of the rows where a dense X has many."""
+    return column_moments(X if is_sparse(X) else X[:: len(X) // 4_000 | 1])
+
+
 def row_blocks(X: Matrix, cells: int = 200_000, fewest: int = 64) -> list[slice]:
     """Runs of rows small enough that dense temporaries stay in the cache."""
     step = max(cells // max(X.shape[1], 1), fewest)

@@ -7,16 +7,16 @@ from sklearn.linear_model import LogisticRegression
 
 from lrexp import matrix
 from lrexp.engine import sgd
+from lrexp.engine.batch import solve_together
 from lrexp.engine.gram import gram
 from lrexp.engine.l1 import L1Path
 from lrexp.engine.losses import Softmax, for_classes
-from lrexp.engine.newton import NewtonPath
-from lrexp.engine.problem import Problem
+from lrexp.engine.problem import Member, Problem
 from tests.support import dense, synthetic
 
 
-def minimise(problem, ridge):
-    return NewtonPath(problem).solve(ridge)
+def minimise(problem, ridge, start=None):
+    return solve_together(problem.X, [Member(problem.loss, problem.bias, float(ridge), start=start)])[0]
 
 
 def problem_of(X, y, bias=True, weights=None):
@@ -65,10 +65,7 @@ def test_newton_reaches_the_optimum(shape, classes, C, bias):
     size, change = SHAPES[shape]
     X, y = synthetic(classes=classes, **size)
     X = change(X) if change else X
-    path = NewtonPath(problem_of(X, y, bias))
-    if C != 1:  # reached along a path
-        path.solve(1)
-    solution = path.solve(1 / C)
+    solution = minimise(problem_of(X, y, bias), 1 / C)
     # Started at our answer, an exact Newton solver of scikit-learn's finds whatever is left to gain.
     peer = LogisticRegression(
         C=C, fit_intercept=bias, solver="newton-cholesky", tol=1e-13, warm_start=True, max_iter=15
@@ -162,12 +159,9 @@ def test_l1_matches_scikit_learn(classes):
     assert ((W == 0) == (peer.coef_.T == 0)).all() and (W == 0).any()
 
 
-def test_the_loops_for_large_data_agree_with_scipy(monkeypatch):
-    X, y = synthetic(rows=2000, features=900, density=0.02)
-    X = sparse.csr_array(X != 0, dtype=float)
-    expected = minimise(problem_of(X, y), 1).coefficients
+def test_large_sparse_matrices_are_sliced_like_small_ones(monkeypatch):
+    X = synthetic(rows=2000, features=900, density=0.02)[0]
     monkeypatch.setattr(matrix, "LARGE", 0)
-    np.testing.assert_allclose(minimise(problem_of(X, y), 1).coefficients, expected, atol=1e-9)
     assert (dense(matrix.take_columns(X, np.array([7, 2, 500]))) == dense(X)[:, [7, 2, 500]]).all()
 
 

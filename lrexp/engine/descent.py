@@ -1,179 +1,170 @@
-"""The steps of Newton's method, with the cheapest Hessian that does the job."""
+"""L-BFGS for the members of a batch together. Each step is one pass over the matrix that they share."""
 
 from collections import deque
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from lrexp.engine import hessian
-from lrexp.engine.hessian import Recipe
-from lrexp.engine.losses import TAIL_STEP, Point, Squared
+from lrexp.engine.passes import Passes
 from lrexp.engine.preconditioner import Preconditioner
-from lrexp.engine.problem import TOLERANCE, Problem, Solution
+from lrexp.engine.problem import TOLERANCE, Member
 from lrexp.matrix import Array
 
-_REMEMBERED_STEPS = 12
+_REMEMBERED_STEPS = 8
+_ROUNDING = {np.float32: 1e-5, np.float64: 1e-13}  # what a sum over many rows may hide, relative
+_NOTHING = {np.float32: 1e-12, np.float64: 1e-20}  # a relative gain that is lost in the gradient's own rounding
+
+
+def _dots(a: Array, b: Array) -> Array:
+    return np.vecdot(a.reshape(len(a), -1), b.reshape(len(b), -1))
+
+
+@dataclass
+class _State:
+    """Member by member. Coefficients and gradients are (members, outputs, features + 1), for centred columns."""
+
+    coefficients: Array
+    value: Array
+    gradient: Array
+
+    def take(self, members: Array) -> "_State":
+        return _State(self.coefficients[members], self.value[members], self.gradient[members])
+
+
+class _Objective:
+    """Of some members, in one precision."""
+
+    def __init__(self, passes: Passes, members: list[Member], masks: Array, dtype: Any) -> None:
+        self.passes, self.members, self.masks, self.dtype = passes, members, masks, dtype
+        self.ridges = np.array([member.ridge for member in members])
+        self.curvature = np.zeros(0)  # each row's mean over members and outputs, where it was last asked for
+        self.total_curvature = np.zeros(0)  # (members, outputs), likewise
+        losses = [member.loss for member in members]
+        ys = [losses[0].y] if all(loss.y is losses[0].y for loss in losses) else [loss.y for loss in losses]
+        self._losses = [
+            replace(
+                losses[0],
+                y=np.array([y[rows] for y in ys]),
+                weights=np.array([loss.weights[rows] for loss in losses], dtype),
+            )
+            for rows in passes.blocks
+        ]
+
+    def at(self, coefficients: Array, with_curvature: bool) -> _State:
+        (members, outputs, width), value = coefficients.shape, np.zeros(len(coefficients))
+        if with_curvature:
+            self.curvature, self.total_curvature = np.zeros(self.passes.X.shape[0]), np.zeros((members, outputs))
+
+        def residuals(block: int, Z: Array) -> Array:
+            point = self._losses[block].at(Z.reshape(members, outputs, -1).mT)
+            value[:] += point.value
+            if with_curvature:
+                self.curvature[self.passes.blocks[block]] = point.curvature.mT.reshape(Z.shape).mean(axis=0)
+                self.total_curvature += point.curvature.sum(axis=1)
+            return point.gradient.mT.reshape(Z.shape)
+
+        gradient = self.passes.gradient(coefficients.reshape(-1, width), residuals, self.dtype).reshape(
+            coefficients.shape
+        )
+        pull = self.ridges[:, None, None] * coefficients
+        pull[..., -1] = 0
+        gradient += pull
+        gradient *= self.masks[:, None]
+        return _State(coefficients, value + _dots(pull, coefficients) / 2, gradient)
 
 
 class Descent:
-    """Steps along -M⁻¹g, where M approximates the Hessian and recent steps correct it (L-BFGS).
+    """Minimises each member's objective in single precision, and then proves the gap small in double.
 
-    A step costs one product with X and one with Xᵀ. When steps have cost more than a better M
-    would, it moves up to that one, and so ends as exact Newton on hard problems.
+    `masks` (members, features + 1) marks the coefficients that each member has. All have a ridge.
     """
 
-    def __init__(self, problem: Problem, ridge: float, start: Array, tolerance: float | None = None) -> None:
-        self.problem, self.ridge, self.coefficients = problem, ridge, start.copy()
-        self._is_quadratic = isinstance(problem.loss, Squared)
-        self._moved_far = not self._is_quadratic  # in the last step, if there was one
-        # Without a ridge, go far enough to see a separation.
-        self.tolerance = (tolerance or problem.tolerance) if ridge else TOLERANCE / 200
-        self.point = problem.loss.at(problem.scores(start))
-        self.ladder = self._affordable_first(hessian.recipes(problem))
-        self.history: deque[tuple[Array, Array, float]] = deque(maxlen=_REMEMBERED_STEPS)
-        self.gradient, self.inverse = self._gradient(), self._preconditioner()
+    def __init__(self, passes: Passes, members: list[Member], masks: Array, aim: float) -> None:
+        """`aim` is the relative gap to try for, if a member does not name its own."""
+        self._passes, self._members, self._masks = passes, members, masks
+        self._aims = np.array([member.tolerance or aim for member in members])
+        self._spreads = masks[:, :-1] @ passes.mean_squares
+        self._preconditioner = Preconditioner(passes, masks, np.array([member.ridge for member in members]))
+        self._history: deque[tuple[Array, Array, Array]] = deque(maxlen=_REMEMBERED_STEPS)
 
-    def change_ridge(self, ridge: float) -> None:
-        """Scores, gradient and Hessian all carry over, so this needs no product with X."""
-        self.gradient[:-1] += (ridge - self.ridge) * self.coefficients[:-1]
-        self.ridge = ridge
-        self.inverse.invert(ridge)
-        self.history.clear()
+    def run(self, starts: Array, most_steps: int) -> tuple[Array, Array]:
+        """The coefficients, and for which members the gap is proven to be within the tolerance."""
+        coefficients, everyone = starts.copy(), np.arange(len(starts))
+        with np.errstate(all="ignore"):  # a member whose values overflow is simply not proven
+            self._descend(coefficients, everyone, np.float32, 0.5 * self._aims, most_steps)
+            self._aims = self._aims.clip(TOLERANCE)
+            gaps = self._descend(coefficients, everyone, np.float64, self._aims, most_steps)
+        return coefficients, gaps <= self._aims
 
-    def _affordable_first(self, ladder: list[Recipe]) -> list[Recipe]:
-        if not self.ridge:  # a sample may miss a column, and nothing else gives it curvature
-            exact = [recipe for recipe in ladder if recipe.rows == self.problem.X.shape[0]]
-            return exact[-1:] if exact[-1].cost < 100 * self.problem.step_cost else exact
-        if self._is_quadratic and ladder[-1].cost < 10 * self.problem.step_cost:  # one exact step solves it
-            return ladder[-1:]
-        first = 0
-        for index, recipe in enumerate(ladder):
-            steps = 4 if ladder[first].shape == "diagonal" else 0.9
-            if recipe.cost <= steps * self.problem.step_cost + 300_000:
-                first = index
-        return ladder[first:]
+    def _descend(self, coefficients: Array, members: Array, dtype: Any, aims: Array, most_steps: int) -> Array:
+        """In place. Returns bounds on the relative gaps."""
+        gaps, objective = np.full(len(members), np.inf), self._objective(members, dtype)
+        is_first = dtype == np.float32
+        state = objective.at(coefficients.copy(), with_curvature=True)
+        self._preconditioner.update(members, objective.curvature, objective.total_curvature, may_build=is_first)
+        lengths, quiet = np.ones(len(members)), np.zeros(len(members))
+        self._history.clear()
+        for step in range(most_steps + 1):
+            coefficients[members], gaps[members] = state.coefficients, self._gaps(members, state, objective.ridges)
+            is_active = (gaps[members] > aims[members]) & (quiet < 5) & (lengths > 1e-8) & np.isfinite(state.value)
+            if step == most_steps or not is_active.any():
+                break
+            if 2 * is_active.sum() <= len(members) and len(members) > 2:
+                members, lengths, quiet = members[is_active], lengths[is_active], quiet[is_active]
+                state = state.take(is_active)
+                self._history = deque(
+                    ((a[is_active], b[is_active], c[is_active]) for a, b, c in self._history), _REMEMBERED_STEPS
+                )
+                objective, is_active = self._objective(members, dtype), is_active[is_active]
+            move = self._direction(members, state.gradient)
+            move *= (lengths * is_active).astype(np.float32)[:, None, None]
+            slope = _dots(move, state.gradient)
+            wants_curvature = self._preconditioner.is_due(members) and not objective.members[0].loss.is_quadratic
+            trial = objective.at(state.coefficients + move, wants_curvature)
+            # Where rounding hides the gain, the slopes at both ends of the step show it.
+            is_flat = (trial.value <= state.value * (1 + _ROUNDING[dtype])) & (_dots(move, trial.gradient) <= -slope)
+            is_better = is_flat | (trial.value < state.value * (1 - _ROUNDING[dtype]))
+            self._remember(move, (trial.gradient - state.gradient).astype(np.float32))
+            if wants_curvature and is_better.all():
+                self._preconditioner.update(members, objective.curvature, objective.total_curvature)
+            for part, earlier in zip(vars(trial).values(), vars(state).values()):
+                part[~is_better] = earlier[~is_better]
+            state, lengths = trial, np.where(is_better, (3 * lengths).clip(max=1), lengths / 4)
+            quiet += ~(-slope > _NOTHING[dtype] * state.value)
+        return gaps
 
-    def run(self, most_steps: int) -> Solution:
-        negligible = 0.0
-        if not self.ridge:  # the optimum may be 0, which no relative tolerance reaches
-            nothing = self.problem.loss.at(self.problem.scores(self.problem.zero_weights())).value
-            negligible = nothing * (1e-20 if self._is_quadratic else 1e-9)
-        steps_on_recipe = quiet_steps = 0
-        for _ in range(most_steps):
-            objective = self._objective(self.point, self.coefficients)
-            allowed = self.tolerance * objective
-            proven = bool(self.ridge) and self._gap_bound() <= 0.9 * allowed
-            outdated = self._is_exact_and_cheap() or self.inverse.is_outdated(self.point)
-            if not proven and outdated and not self._is_quadratic and self.inverse.point is not self.point:
-                self.inverse = self._preconditioner()
-            direction = self._direction()
-            decrement = -np.vdot(self.gradient, direction) / 2
-            quiet_steps = quiet_steps + 1 if decrement < 1e-4 * allowed else 0
-            # Only a full Hessian from nearby makes the decrement a fair estimate of what is left to gain.
-            by_hessian = self.ladder[0].shape == "full" and 4 * decrement <= allowed
-            if by_hessian and not proven and hessian.has_moved(self.point, self.inverse.point):
-                self.inverse = self._preconditioner()
-                continue
-            estimated = by_hessian or quiet_steps > 5
-            if objective <= negligible:
-                return self._solution("yes" if self._is_quadratic else "separable")
-            if (proven or (estimated and not self._moved_far)) and not self._is_exact_and_cheap():
-                return self._solution("yes")
-            U = self.problem.scores(direction)
-            on_a_tail = estimated and not self._is_quadratic and self.point.is_on_a_tail(U, objective)
-            if proven or (estimated and not on_a_tail):
-                # Near a true optimum steps vanish. On a separation they keep moving scores by about 1.
-                if not (self.ridge or self._is_quadratic) and self.point.is_on_a_tail(U, 0):
-                    return self._solution("separable")
-                if self._is_exact_and_cheap() and decrement > 1e-15 * objective:  # one more step doubles the digits
-                    self._step(direction, U, objective, -2 * decrement)
-                return self._solution("yes")
-            if not self._step(direction, U, objective, -2 * decrement):  # rounding hides any further gain
-                if self.history:
-                    self.history.clear()
-                elif on_a_tail and not self.ridge:
-                    return self._solution("separable")
-                else:
-                    return self._solution("yes" if decrement <= TOLERANCE * objective else "no")
-            steps_on_recipe += 1
-            spent = steps_on_recipe * self.problem.step_cost
-            if len(self.ladder) > 1 and steps_on_recipe >= 8 and spent > 2 * self.ladder[1].cost:
-                self.ladder, steps_on_recipe = self.ladder[1:], 0
-                self.inverse = self._preconditioner()
-        return self._solution("no")
+    def _objective(self, members: Array, dtype: Any) -> _Objective:
+        return _Objective(self._passes, [self._members[member] for member in members], self._masks[members], dtype)
 
-    def _solution(self, converged: str) -> Solution:
-        return Solution(self.coefficients.copy(), converged)
+    def _gaps(self, members: Array, state: _State, ridges: Array) -> Array:
+        """The ridge makes the objective strongly convex, so a small gradient proves a small gap.
 
-    def _step(self, direction: Array, U: Array, objective: float, slope: float) -> bool:
-        """U holds the scores of `direction`."""
-        step = self._line_search(direction, U, objective, slope)
-        if step is None:
-            return False
-        previous, self.gradient = self.gradient, self._gradient()
-        change = self.gradient - previous
-        if (agreement := float(np.vdot(step, change))) > 0:
-            self.history.append((step, change, agreement))
-        return True
+        The bias has no ridge. Moving it to its best shifts each weight's gradient by its own times
+        the distance between two means of that column, for which the column's spread stands in.
+        """
+        by_bias = np.square(state.gradient[..., -1])
+        by_weights = _dots(state.gradient, state.gradient) + by_bias.sum(axis=1) * (self._spreads[members] - 1)
+        of_bias = (by_bias / self._preconditioner.totals[members]).sum(axis=1)
+        return np.nan_to_num((by_weights / ridges / 2 + 10 * of_bias) / state.value, nan=np.inf)
 
-    def _is_exact_and_cheap(self) -> bool:
-        recipe = self.ladder[0]
-        is_exact = recipe.shape == "full" and recipe.rows == self.problem.X.shape[0]
-        return is_exact and (not self.ridge or recipe.cost < 2 * self.problem.step_cost)
+    def _remember(self, move: Array, change: Array) -> None:
+        """Also a step that was too long tells the curvature along it."""
+        agreement = _dots(move, change)
+        is_usable = np.isfinite(agreement) & (agreement > 1e-30)
+        change[~is_usable] = move[~is_usable] = 0
+        self._history.append((move, change, np.where(is_usable, 1 / agreement, 0)))
 
-    def _preconditioner(self) -> Preconditioner:
-        if self.ladder[0].shape == "full":
-            self.history.clear()
-        return Preconditioner(self.problem, self.point, self.ridge, self.ladder[0])
-
-    def _objective(self, point: Point, coefficients: Array) -> float:
-        return point.value + self.ridge / 2 * float(np.vdot(coefficients[:-1], coefficients[:-1]))
-
-    def _gradient(self) -> Array:
-        gradient = self.problem.gradient(self.point)
-        gradient[:-1] += self.ridge * self.coefficients[:-1]
-        return gradient
-
-    def _gap_bound(self) -> float:
-        """The ridge makes the objective strongly convex, so a small gradient proves a small gap."""
-        by_weights = hessian.centred(self.gradient, self.inverse.centre)[:-1]
-        by_bias = self.gradient[-1] ** 2 @ (1 / self.inverse.bias_curvature)
-        return np.vdot(by_weights, by_weights) / self.ridge / 2 + 10 * by_bias
-
-    def _direction(self) -> Array:
-        direction, shares = -self.gradient, []
-        for step, change, agreement in reversed(self.history):
-            shares.append(np.vdot(step, direction) / agreement)
-            direction -= shares[-1] * change
-        direction = self.inverse.solve(direction)
-        for (step, change, agreement), share in zip(self.history, reversed(shares)):
-            direction += (share - np.vdot(change, direction) / agreement) * step
+    def _direction(self, members: Array, gradient: Array) -> Array:
+        direction, shares = np.negative(gradient, dtype=np.float32), []
+        for move, change, inverse in reversed(self._history):
+            shares.append(_dots(move, direction) * inverse)
+            direction -= shares[-1][:, None, None] * change
+        direction = self._preconditioner.solve(members, direction)
+        if self._history:
+            _, change, inverse = self._history[-1]
+            scale = 1 / (inverse * _dots(change, self._preconditioner.solve(members, change)))
+            direction *= np.where(inverse > 0, scale.clip(0.05, 20), 1)[:, None, None]
+        for (move, change, inverse), share in zip(self._history, reversed(shares)):
+            direction += (share - _dots(change, direction) * inverse)[:, None, None] * move
         return direction
-
-    def _line_search(self, direction: Array, U: Array, objective: float, slope: float) -> Array | None:
-        """Newton's method on the step length. It needs no product with X."""
-        Z = self.point.Z
-        ridge_curvature = self.ridge * np.vdot(direction[:-1], direction[:-1])
-        best, length, current_slope = self.point, 0.0, slope
-        for _ in range(4):
-            change = -current_slope / max(best.second_derivative(U) + ridge_curvature, -1e-3 * slope, 1e-300)
-            for _ in range(40):
-                trial = self.problem.loss.at(Z + (length + change) * U)
-                coefficients = self.coefficients + (length + change) * direction
-                value = self._objective(trial, coefficients)
-                if value < objective + 1e-4 * change * current_slope:
-                    break
-                change /= 3
-            else:
-                break
-            best, objective, length = trial, value, length + change
-            current_slope = np.vdot(best.gradient, U) + self.ridge * np.vdot(coefficients[:-1], direction[:-1])
-            if abs(current_slope) < -0.2 * slope:
-                break
-        if not length:
-            return None
-        self._moved_far = not self._is_quadratic and (
-            not self.ridge or abs(length) * max(U.max(), -U.min()) > TAIL_STEP
-        )
-        self.point = best
-        self.coefficients += length * direction
-        return length * direction

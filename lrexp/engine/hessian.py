@@ -1,17 +1,14 @@
-"""Approximations of the Hessian, from cheap to exact.
+"""The Hessian, whole or as its diagonal.
 
-All of them centre the columns on their curvature-weighted means, without touching X. That
+Both centre the columns on their curvature-weighted means, without touching X. That
 uncouples the bias from the weights, and removes the worst of a table's ill conditioning.
 """
 
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
 
 import numpy as np
 
 from lrexp import matrix
-from lrexp.compiled import Kernel
 from lrexp.engine.gram import gram, gram_cost
 from lrexp.engine.losses import Point
 from lrexp.engine.problem import Problem
@@ -20,43 +17,22 @@ from lrexp.matrix import Array, Matrix
 LARGEST_FACTOR = 4_000  # coefficients; its matrix takes 128 MB
 
 
-@dataclass(frozen=True)
-class Recipe:
-    shape: Literal["diagonal", "per-class", "full"]
-    rows: int  # how many rows it is estimated from
-    cost: float  # rough nanoseconds
+def cost(problem: Problem, rows: int) -> float:
+    """Rough nanoseconds to build the Hessian from so many rows and factor it; infinite if it is too large."""
+    outputs, size = problem.loss.outputs, problem.loss.outputs * (problem.X.shape[1] + 1)
+    return outputs * (outputs + 1) / 2 * gram_cost(problem.X, rows) + size**3 / 12 if size <= LARGEST_FACTOR else np.inf
 
 
-def recipes(problem: Problem) -> list[Recipe]:
-    """The approximations that fit in memory, each better and dearer than the one before."""
-    (rows, features), outputs = problem.X.shape, problem.loss.outputs
-    width = features + 1
-    samples = [min(rows, max(25 * width, 2_000))]
-    while samples[-1] < rows:
-        samples.append(rows if 6 * samples[-1] > rows else 4 * samples[-1])
-    ladder = [Recipe("diagonal", rows, problem.step_cost)]
-    if outputs > 1 and outputs * width**2 <= LARGEST_FACTOR**2:
-        cost = outputs * (gram_cost(problem.X, samples[0]) + width**3 / 12)
-        ladder.append(Recipe("per-class", samples[0], cost))
-    if outputs * width <= LARGEST_FACTOR:
-        blocks, factoring = outputs * (outputs + 1) / 2, (outputs * width) ** 3 / 12
-        ladder += [Recipe("full", n, blocks * gram_cost(problem.X, n) + factoring) for n in samples]
-    return ladder
-
-
-def centred_hessian(problem: Problem, point: Point, rows: int, coupled: bool = True) -> tuple[Array, Array]:
-    """The centre (features, 1), and the loss's Hessian on about `rows` rows, class by class.
-
-    It is (outputs · width)² if `coupled`, else only the diagonal blocks (outputs, width, width).
-    """
-    X, taken, factors = _sample(problem.X, point.curvature, rows)
+def centred_hessian(problem: Problem, point: Point, rows: int) -> tuple[Array, Array]:
+    """The centre (features, 1), and the loss's Hessian on about `rows` rows, class by class: (outputs · width)²."""
+    X, taken, factors = row_sample(problem.X, point.curvature, rows)
     curvature = point.curvature[taken] * factors[:, None]
     total = curvature.sum(axis=1)
     centre = X.T @ total / max(total.sum(), 1e-300) if problem.bias else np.zeros(X.shape[1])
     blocks = np.array([gram(X, np.ascontiguousarray(weights), centre) for weights in curvature.T])
     outputs, width = blocks.shape[:2]
-    if not coupled:
-        return centre[:, None], blocks
+    if outputs == 1:
+        return centre[:, None], blocks[0]
     H = np.zeros((outputs, width, outputs, width))
     H[range(outputs), :, range(outputs)] = blocks
     if point.coupling is not None:
@@ -68,12 +44,12 @@ def centred_hessian(problem: Problem, point: Point, rows: int, coupled: bool = T
 
 def sampled_gram(X: Matrix, curvature: Array, rows: int) -> Array:
     """XᵀCX for centred columns and one curvature a row, from about so many rows: (features, features)."""
-    X, taken, factors = _sample(X, curvature[:, None], rows)
+    X, taken, factors = row_sample(X, curvature[:, None], rows)
     weights = curvature[taken] * factors
     return gram(X, weights, X.T @ weights / weights.sum())[:-1, :-1]
 
 
-def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | slice, Array]:
+def row_sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | slice, Array]:
     """Rows taken at even steps of cumulative curvature, and how many rows each one stands for."""
     mass = curvature @ np.ones(curvature.shape[1]) if curvature.shape[1] > 1 else curvature[:, 0]
     if rows >= len(mass) or not mass.any():
@@ -97,28 +73,12 @@ def _sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | sli
     return matrix.take_rows(X, taken), taken, stands_for[taken]
 
 
-def _add_moments(values: Array, columns: Array, starts: Array, curvature: Array, sums: Array) -> None:
-    for row in range(len(curvature)):
-        weight = curvature[row]
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            column, weighted = np.uint64(columns[at]), weight * values[at]
-            sums[column, 0] += weighted
-            sums[column, 1] += weighted * values[at]
-
-
-_ADD_MOMENTS = Kernel(_add_moments)
-
-
 def _moments(X: Matrix, curvature: Array) -> tuple[Array, Array]:
     """Xᵀ curvature and (X²)ᵀ curvature."""
     if not matrix.is_sparse(X):
         squares = [np.square(X[rows]).T @ curvature[rows] for rows in matrix.row_blocks(X)]
         return X.T @ curvature, np.sum(squares, axis=0)
-    if X.nnz < matrix.LARGE or X.format != "csr" or curvature.shape[1] > 1:
-        return X.T @ curvature, matrix.with_values(X, np.square(X.data)).T @ curvature
-    sums = np.zeros((X.shape[1], 2))  # one pass, and no copy of X
-    _ADD_MOMENTS.compiled(X.data, X.indices, X.indptr, curvature.ravel(), sums)
-    return sums[:, :1], sums[:, 1:]
+    return X.T @ curvature, matrix.with_values(X, np.square(X.data)).T @ curvature
 
 
 def centred_moments(X: Matrix, curvature: Array, bias: bool) -> tuple[Array, Array, Array]:
@@ -144,7 +104,7 @@ def uncentre(step: Array, centre: Array) -> Array:
 
 def has_moved(point: Point, earlier: Point) -> bool:
     """Until a score moves by 1, no row's curvature changes by more than a factor of about e."""
-    if np.may_share_memory(point.curvature, earlier.curvature):  # the same point, or a squared loss
+    if np.may_share_memory(point.curvature, earlier.curvature):  # the same point, or a quadratic loss
         return False
     change = point.Z - earlier.Z
     return max(change.max(), -change.min()) > 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.engine import coordinates, hessian
-from lrexp.engine.losses import Point, Squared
+from lrexp.engine.losses import Point
 from lrexp.engine.problem import Problem, Solution
 from lrexp.matrix import Array, Matrix
 
@@ -17,30 +17,45 @@ _LARGEST_MATRIX = 2_500  # coefficients
 class L1Path:
     """Minimises loss(XW + b) + strength ‖W‖₁ for one strength after another, each from the last.
 
-    X is (rows, features); `start` and solutions are (features + 1, outputs), bias last.
+    X is (rows, features); `hint` and solutions are (features + 1, outputs), bias last.
     """
 
-    def __init__(self, problem: Problem, start: Array | None = None) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.coefficients = problem.zero_weights() if start is None else start.copy()
-        self.point = problem.loss.at(problem.scores(self.coefficients))
-        self.gradient = problem.gradient(self.point)
-        small = self.coefficients.size <= _LARGEST_MATRIX
-        self._recipes = [recipe for recipe in hessian.recipes(problem) if recipe.shape == "full" and small]
-        while len(self._recipes) > 1 and self._recipes[1].cost < 3 * problem.step_cost:
-            del self._recipes[0]
+        self._start_at(None, 0)
+        rows = [min(problem.X.shape[0], max(25 * len(self.coefficients), 2_000))]
+        while rows[-1] < problem.X.shape[0]:
+            rows.append(problem.X.shape[0] if 6 * rows[-1] > problem.X.shape[0] else 4 * rows[-1])
+        self._samples = rows if self.coefficients.size <= _LARGEST_MATRIX else []  # for the Hessian, ever larger
+        while len(self._samples) > 1 and hessian.cost(problem, self._samples[1]) < 3 * problem.step_cost:
+            del self._samples[0]
+
+    def _start_at(self, hint: Array | None, strength: float) -> None:
+        self.coefficients, self.point = self.problem.better_start(hint, lambda W: strength * np.abs(W).sum())
+        self.gradient = self.problem.gradient(self.point.gradient)
         self._hessian: tuple[Point, Array, Array] | None = None
 
-    def solve(self, strength: float, tolerance: float | None = None) -> Solution:
+    def solve(self, strength: float, tolerance: float | None = None, hint: Array | None = None) -> Solution:
+        if hint is not None:
+            self._start_at(hint, strength)
+        is_cold, solution = not self.coefficients[:-1].any(), self._solve(strength, tolerance)
+        if solution.converged == "no" and not is_cold:
+            self._start_at(None, strength)
+            return self._solve(strength, tolerance)
+        return solution
+
+    def _solve(self, strength: float, tolerance: float | None) -> Solution:
         failed_at = -1
         for number in range(1, _MOST_STEPS):
-            objective = self.point.value + strength * np.abs(self.coefficients[:-1]).sum()
+            objective = float(self.point.value) + strength * np.abs(self.coefficients[:-1]).sum()
             allowed = (tolerance or self.problem.tolerance) * objective
-            if number % 8 == 0 and len(self._recipes) > 1:  # slow progress: use more rows
-                self._recipes, self._hessian = self._recipes[1:], None
+            if number % 8 == 0 and len(self._samples) > 1:  # slow progress: use more rows
+                self._samples, self._hessian = self._samples[1:], None
             # Sweeps over columns are cheaper until they prove slow. Each class needs its own.
             patience = (20 + 10 * number) * self.coefficients.shape[1]
-            is_cheap = bool(self._recipes) and self._recipes[0].cost < patience * self.problem.step_cost
+            is_cheap = (
+                bool(self._samples) and hessian.cost(self.problem, self._samples[0]) < patience * self.problem.step_cost
+            )
             by_matrix = is_cheap and number > failed_at + 1
             if by_matrix:
                 step, U = self._step_by_matrix(strength, allowed), None
@@ -50,9 +65,9 @@ class L1Path:
             slope = np.vdot(self.gradient, step) + strength * new_norm - (objective - self.point.value)
             U = self.problem.scores(step) if U is None else U
             is_small = abs(slope) <= allowed / 2
-            if is_small and (isinstance(self.problem.loss, Squared) or not self.point.is_on_a_tail(U, objective)):
+            if is_small and (self.problem.loss.is_quadratic or not self.point.is_on_a_tail(U, objective)):
                 # The last step hardly matters to the loss, but it sets exact zeros.
-                is_safe = np.abs(U).max() < 1 or isinstance(self.problem.loss, Squared)
+                is_safe = np.abs(U).max() < 1 or self.problem.loss.is_quadratic
                 return Solution(self.coefficients + step * is_safe, "yes")
             if not self._move(step, U, strength, objective, slope):
                 if is_small:
@@ -64,7 +79,7 @@ class L1Path:
 
     def _step_by_matrix(self, strength: float, allowed: float) -> Array:
         if self._hessian is None or hessian.has_moved(self.point, self._hessian[0]):
-            self._hessian = (self.point, *hessian.centred_hessian(self.problem, self.point, self._recipes[0].rows))
+            self._hessian = (self.point, *hessian.centred_hessian(self.problem, self.point, self._samples[0]))
         _, centre, H = self._hessian
         return coordinates.step_by_matrix(
             H, centre, self.gradient, self.coefficients, strength, self.problem.bias, 1e-5 * allowed
@@ -97,7 +112,7 @@ class L1Path:
                     middle = np.sort(coefficients[:-1], axis=1)[:, [(outputs - 1) // 2, outputs // 2]]
                     coefficients[:-1] -= np.clip(0, middle[:, :1], middle[:, 1:])
                 self.point, self.coefficients = point, coefficients
-                self.gradient = self.problem.gradient(point)
+                self.gradient = self.problem.gradient(point.gradient)
                 return True
         return False
 

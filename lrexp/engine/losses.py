@@ -1,6 +1,11 @@
-"""Losses over raw scores Z = XW + b, of shape (rows, outputs)."""
+"""Losses over raw scores Z = XW + b, of shape (rows, outputs).
 
+Z, y and the weights may have one more axis in front, for the members of a batch. Every loss works in Z's precision.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,24 +24,33 @@ class Point:
     """
 
     Z: Array
-    value: float
+    value: Array  # a number, or one for each member
     gradient: Array
-    curvature: Array
-    coupling: Array | None = None
+    find_curvature: Callable[[], Array]
+    find_coupling: Callable[[], Array | None] = lambda: None
 
-    def second_derivative(self, U: Array) -> float:
-        """Along Z + tU."""
-        total = np.vdot(self.curvature * U, U)
-        if self.coupling is not None:
-            coupled = self.coupling * U
-            total += np.vdot(coupled, coupled) - np.square(coupled @ np.ones(U.shape[1])).sum()
-        return max(float(total), 0.0)
+    @cached_property
+    def curvature(self) -> Array:
+        return self.find_curvature()
+
+    @cached_property
+    def coupling(self) -> Array | None:
+        return self.find_coupling()
+
+    def hessian_times(self, U: Array) -> Array:
+        if self.coupling is None:
+            return self.curvature * U
+        return self._expectation * self._relative(U)
 
     def root_hessian_times(self, U: Array) -> Array:
         """A vector whose squared length is the second derivative along U, free of cancellation."""
-        if self.coupling is None:
-            return (np.sqrt(self.curvature) * U).ravel()
-        return (np.sqrt(self.coupling * self.coupling.sum(axis=1, keepdims=True)) * self._relative(U)).ravel()
+        return (np.sqrt(self.curvature if self.coupling is None else self._expectation) * self._relative(U)).ravel()
+
+    @cached_property
+    def _expectation(self) -> Array:
+        """Under softmax, weight × probability."""
+        assert self.coupling is not None
+        return self.coupling * self.coupling.sum(axis=1, keepdims=True)
 
     def _relative(self, U: Array) -> Array:
         """Under softmax, only a score's distance from its row's expected score matters."""
@@ -77,58 +91,56 @@ class Loss:
 class Logistic(Loss):
     """Σ weight · log(1 + exp(∓z)), for y in {0, 1}."""
 
-    def __post_init__(self) -> None:
-        self._away = 1.0 - 2.0 * self.y  # the direction in which z is wrong
-        self._unweighted = bool((self.weights == 1).all())
-        self._signed_weights = self._away if self._unweighted else self._away * self.weights
+    @cached_property
+    def _signs(self) -> tuple[Array, Array]:
+        away = 1 - 2 * self.y.astype(self.weights.dtype)  # the direction in which z is wrong
+        return away, away * self.weights
 
     def at(self, Z: Array) -> Point:
-        wrongness = Z[:, 0] * self._away
-        worst, excess = wrongness.max(), 0.0
-        if worst > 500:  # exp would overflow, and the loss is linear out there
-            excess = self.weights @ np.maximum(wrongness - 500, 0)
-            np.minimum(wrongness, 500, out=wrongness)
+        (away, signed_weights), cap = self._signs, 60 if Z.itemsize == 4 else 500
+        wrongness, excess = Z[..., 0] * away, 0.0
+        if wrongness.max() > cap:  # exp would overflow, and the loss is linear out there
+            excess = np.vecdot(self.weights, np.maximum(wrongness - cap, 0))
+            np.minimum(wrongness, cap, out=wrongness)
         odds = np.exp(wrongness, out=wrongness)
-        scratch = odds + 1
-        if self._unweighted and worst < 80:  # a logarithm is dear, so take one of each eight factors' product
-            spare = len(odds) % 8
-            value = np.log(scratch[spare:].reshape(8, -1).prod(axis=0)).sum() + np.log(scratch[:spare].prod())
-        else:
-            value = self.weights @ np.log(scratch)
-        if value < 1e-6 * len(odds) * self.weights[0]:  # only then is the slower log1p more exact
+        totals = odds + 1
+        value = np.vecdot(self.weights, np.log(totals))
+        if Z.ndim == 2 and value < 1e-6 * len(odds) * self.weights[0]:  # only then is the slower log1p more exact
             value = self.weights @ np.log1p(odds)
-        p_right = np.reciprocal(scratch, out=scratch)
-        p_wrong = np.multiply(odds, p_right, out=odds)
-        curvature = np.multiply(p_wrong, p_right, out=p_right)
-        if not self._unweighted:
-            curvature *= self.weights
-        p_wrong *= self._signed_weights
-        return Point(Z, float(value + excess), p_wrong[:, None], curvature[:, None])
+        gradient = np.divide(odds, totals, out=odds)
+        gradient *= signed_weights
+        return Point(Z, value + excess, gradient[..., None], lambda: (np.abs(gradient) / totals)[..., None])
 
     def best_constant(self) -> Array:
-        negative, positive = np.log(np.bincount(self.y, self.weights, 2).clip(1e-300))
-        return np.array([np.clip(positive - negative, -30, 30)])
+        positive = self.weights @ self.y
+        logs = np.log(np.clip([positive, self.weights.sum() - positive], 1e-300, None))
+        return np.clip(logs[:1] - logs[1], -30, 30)
 
 
 @dataclass
 class Softmax(Loss):
-    """Σ weight · (log Σ_k exp(z_k) - z_y), for y in 0 .. outputs - 1."""
+    """Σ weight · (log Σ_k exp(z_k) - z_y), for y in 0 .. outputs - 1. It is fastest with Z stored class by class."""
 
-    def __post_init__(self) -> None:
-        self._own = np.arange(len(self.y)) * self.outputs + self.y
-        self._root_weights = np.sqrt(self.weights)[:, None]
+    @cached_property
+    def _targets(self) -> Array:
+        return ((self.y[..., None, :] == np.arange(self.outputs)[:, None]) * self.weights[..., None, :]).mT
 
     def at(self, Z: Array) -> Point:
-        shifted = Z - Z.max(axis=1, keepdims=True) if max(Z.max(), -Z.min()) > 300 else Z
-        P = np.exp(shifted, order="C")
-        totals = P @ np.ones(self.outputs)
-        value = float(self.weights @ (np.log(totals) - shifted.take(self._own)))
-        P /= totals[:, None]
-        gradient = P * self.weights[:, None]
-        curvature = gradient - gradient * P
-        gradient.reshape(-1)[self._own] -= self.weights
-        P *= self._root_weights
-        return Point(Z, value, gradient, curvature, P)
+        P = Z - Z.max(axis=-1, keepdims=True)
+        own = np.vecdot(self._targets.mT, P.mT).sum(axis=-1)
+        totals = np.exp(P, out=P).sum(axis=-1)
+        gradient = P * (self.weights / totals)[..., None]
+        gradient -= self._targets
+
+        def curvature() -> Array:
+            # For the likeliest class, 1 - p must be the sum of the others, or rounding would swamp it.
+            shares = P / totals[..., None]
+            is_most = shares > 0.75
+            rest = np.where(is_most, np.where(is_most, 0, shares).sum(axis=-1, keepdims=True), 1 - shares)
+            return shares * rest * self.weights[..., None]
+
+        value = np.vecdot(self.weights, np.log(totals)) - own
+        return Point(Z, value, gradient, curvature, lambda: P * (np.sqrt(self.weights) / totals)[..., None])
 
     def best_constant(self) -> Array:
         totals = np.bincount(self.y, self.weights, self.outputs)
@@ -143,9 +155,10 @@ class Squared(Loss):
     is_quadratic = True
 
     def at(self, Z: Array) -> Point:
-        residual = Z[:, 0] - self.y
+        residual = Z[..., 0] - self.y.astype(Z.dtype, copy=False)
         gradient = self.weights * residual
-        return Point(Z, float(gradient @ residual) / 2, gradient[:, None], self.weights[:, None])
+        curvature = np.broadcast_to(self.weights[..., None], Z.shape)
+        return Point(Z, np.vecdot(gradient, residual) / 2, gradient[..., None], lambda: curvature)
 
     def best_constant(self) -> Array:
         return np.array([np.average(self.y, weights=self.weights)])

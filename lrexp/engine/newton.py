@@ -1,95 +1,131 @@
-"""Smooth objectives: reduce the problem where its shape allows, then descend."""
+"""Exact Newton's method, in double precision: for problems that are small, hard or without a penalty."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from lrexp import matrix
 from lrexp.engine import hessian
-from lrexp.engine.descent import Descent
-from lrexp.engine.losses import Squared
+from lrexp.engine.directions import Factored, by_conjugate_gradients
+from lrexp.engine.losses import Point
 from lrexp.engine.problem import TOLERANCE, Problem, Solution
 from lrexp.matrix import Array
 
-_MOST_STEPS = 5_000
+_MOST_STEPS, _MOST_CONJUGATE_STEPS = 300, 1_000
 
 
-class NewtonPath:
-    """Minimises loss(XW + b) + ½ ridge ‖W‖² for one ridge after another, each from the last.
+@dataclass
+class _Outlook:
+    """What the next full step promises."""
 
-    X is (rows, features); `start` and solutions are (features + 1, outputs), bias last. A solution
-    is within TOLERANCE of the optimum, relative. Without a ridge, separable classes have no
-    optimum: the result is finite and says so.
+    direction: Array
+    U: Array  # its scores
+    gain: float
+    is_exact: bool
+
+
+@dataclass
+class _StoppingRule:
+    problem: Problem
+    ridge: float
+    tolerance: float
+
+    def __post_init__(self) -> None:
+        self._is_quadratic, self._negligible = self.problem.loss.is_quadratic, 0.0
+        if not self.ridge:  # the optimum may be 0, which no relative tolerance reaches
+            nothing = self.problem.loss.at(self.problem.scores(self.problem.zero_weights())).value
+            self._negligible = float(nothing) * (1e-20 if self._is_quadratic else 1e-9)
+
+    def before_step(self, point: Point, objective: float, outlook: _Outlook) -> str | None:
+        """The status with which to end after this step, or None to go on."""
+        if objective <= self._negligible:
+            return "yes" if self._is_quadratic else "separable"
+        if not outlook.is_exact or 4 * outlook.gain > self.tolerance * objective:
+            return None
+        if self._is_quadratic:
+            return "yes"
+        if point.is_on_a_tail(outlook.U, objective):
+            return None
+        # Near a true optimum steps vanish. On a separation they keep moving scores by about 1.
+        return "separable" if not self.ridge and point.is_on_a_tail(outlook.U, 0) else "yes"
+
+    def without_step(self, point: Point, objective: float, outlook: _Outlook) -> str:
+        """Where rounding hides any further gain."""
+        if outlook.gain > TOLERANCE * objective:
+            return "no"
+        return "yes" if self.ridge or self._is_quadratic or not point.is_on_a_tail(outlook.U, 0) else "separable"
+
+
+def minimise(problem: Problem, ridge: float, hint: Array | None = None, tolerance: float | None = None) -> Solution:
+    """Minimises loss(XW + b) + ½ ridge ‖W‖², to within the tolerance of the optimum, relative.
+
+    X is (rows, features); `hint` and the solution are (features + 1, outputs), bias last. Without a
+    ridge, separable classes have no optimum: the result is finite and says so.
     """
-
-    def __init__(self, problem: Problem, start: Array | None = None) -> None:
-        self.problem, self._start = _with_equal_rows_merged(problem), start
-        self._descent: Descent | None = None
-
-    def solve(self, ridge: float) -> Solution:
-        problem, (rows, features) = self.problem, self.problem.X.shape
-        if features > rows and rows <= hessian.LARGEST_FACTOR:
-            # Try plain steps for as long as solving among the rows would take.
-            per_value = 2 * problem.X.nnz / features if matrix.is_sparse(problem.X) else rows / 30
-            worth = int((matrix.stored(problem.X).size * per_value + rows**3) / problem.step_cost)
-            if ridge and worth > 30 and (solution := self._descend(ridge, min(worth, _MOST_STEPS))).converged == "yes":
-                return solution
-            solution = _solve_among_rows(problem, ridge)
-            if solution.converged == "separable":
-                return solution
-            self._descent, self._start = None, solution.coefficients
-        return self._descend(ridge, _MOST_STEPS)
-
-    def _descend(self, ridge: float, most_steps: int) -> Solution:
-        if self._descent is not None and self._descent.ridge and ridge:
-            self._descent.change_ridge(ridge)
-        else:
-            start = _rough_start(self.problem, ridge) if self._start is None else self._start
-            self._descent = Descent(self.problem, ridge, start)
-        return self._descent.run(most_steps)
+    # Without a ridge the optimum need not be unique, so a hint could change it, and a separation takes longer to show.
+    rule = _StoppingRule(problem, ridge, (tolerance or problem.tolerance) if ridge else TOLERANCE / 200)
+    solution = _Newton(problem, ridge, hint if ridge else None).run(rule)
+    return _Newton(problem, ridge, None).run(rule) if solution.converged == "no" and hint is not None else solution
 
 
-def _with_equal_rows_merged(problem: Problem) -> Problem:
-    """A few 0-1 features leave few distinct rows, each of which can stand once with their total weight."""
-    (rows, features), loss = problem.X.shape, problem.loss
-    patterns = 2.0 ** min(features, 60) * (loss.outputs + 1)
-    if rows < 2_000 or patterns > 8 * rows or isinstance(loss, Squared):
-        return problem
-    values = matrix.stored(problem.X)
-    if any(((part != 0) & (part != 1)).any() for part in (values[:100], values)):
-        return problem
-    pattern = (problem.X @ 2.0 ** np.arange(features)).astype(np.int64) + (loss.y << features)
-    weights = np.bincount(pattern, loss.weights)
-    present = np.flatnonzero(weights)
-    X = (present[:, None] >> np.arange(features) & 1).astype(float)
-    return Problem(X, replace(loss, y=present >> features, weights=weights[present]), problem.bias)
+class _Newton:
+    def __init__(self, problem: Problem, ridge: float, hint: Array | None) -> None:
+        self.problem, self.ridge = problem, ridge
+        self.coefficients, self.point = problem.better_start(hint, self._penalty)
+        self._factored: tuple[Point, Factored] | None = None
+        # Conjugate gradients serve for as long as they are cheaper than factoring.
+        self._budget = hessian.cost(problem, problem.X.shape[0]) / problem.step_cost
 
+    def _penalty(self, W: Array) -> float:
+        return self.ridge / 2 * float(np.vdot(W, W))
 
-def _rough_start(problem: Problem, ridge: float) -> Array:
-    """On very tall data, the optimum of a tenth of the rows saves the first full steps."""
-    rows, features = problem.X.shape
-    if not ridge or isinstance(problem.loss, Squared) or rows < max(20_000, 200 * features):
-        return problem.zero_weights()
-    taken = np.flatnonzero(np.random.default_rng(0).random(rows) < 0.1)
-    sample = Problem(problem.X[taken], problem.loss.on_rows(taken), problem.bias)
-    return Descent(sample, ridge, sample.zero_weights(), tolerance=1e-2).run(20).coefficients
+    def run(self, rule: _StoppingRule) -> Solution:
+        for _ in range(_MOST_STEPS):
+            point, outlook = self.point, self._outlook()
+            objective = float(point.value) + self._penalty(self.coefficients[:-1])
+            if status := rule.before_step(point, objective, outlook):
+                if status == "yes" and outlook.gain > 1e-15 * objective:  # one more step doubles the digits
+                    self._step(outlook, objective)
+                return Solution(self.coefficients, status)
+            if not self._step(outlook, objective):
+                return Solution(self.coefficients, rule.without_step(point, objective, outlook))
+        return Solution(self.coefficients, "no")
 
+    def _outlook(self) -> _Outlook:
+        problem, point, is_exact = self.problem, self.point, False
+        gradient = problem.gradient(point.gradient)
+        gradient[:-1] += self.ridge * self.coefficients[:-1]
+        if self._budget > 100:
+            most = int(min(self._budget, _MOST_CONJUGATE_STEPS))
+            direction, is_exact = by_conjugate_gradients(problem, point, self.ridge, gradient, most)
+            self._budget = self._budget if is_exact or np.isinf(self._budget) else 0
+        if self._budget <= 100:
+            if not (self._factored and problem.loss.is_quadratic):
+                self._factored = point, Factored(problem, point, self.ridge)
+            direction, is_exact = self._factored[1].direction(gradient), True
+        return _Outlook(direction, problem.scores(direction), -float(np.vdot(gradient, direction)) / 2, is_exact)
 
-def _solve_among_rows(problem: Problem, ridge: float) -> Solution:
-    """The optimal W is a combination of the rows, so wide data reduces to a square problem."""
-    X = problem.X
-    products = matrix.dense(X @ X.T)
-    row_means = products.mean(axis=0)
-    if problem.bias:
-        products += row_means.mean() - row_means - row_means[:, None]
-    values, vectors = np.linalg.eigh(products)
-    real = values > 1e-13 * max(values[-1], row_means.mean() * len(values))
-    roots, vectors = np.sqrt(values[real]), vectors[:, real]
-    square = replace(problem, X=vectors * roots)
-    solution = Descent(square, ridge, square.zero_weights(), TOLERANCE / 100).run(_MOST_STEPS)
-    shares = (vectors / roots) @ solution.coefficients[:-1]
-    bias = solution.coefficients[-1]
-    if problem.bias:
-        shares -= shares.mean(axis=0)
-        bias = bias - row_means @ shares
-    return Solution(np.vstack([problem.column_products(shares), bias]), solution.converged)
+    @np.errstate(over="ignore", invalid="ignore")  # a trial that overflows is simply too long
+    def _step(self, outlook: _Outlook, objective: float) -> bool:
+        """Newton's method on the step's length, which needs no product with X. Returns whether it gained."""
+        start, W, D, U = self.point, self.coefficients[:-1], outlook.direction[:-1], outlook.U
+        slope, length = -2 * outlook.gain, 0.0
+        # Where all rows are saturated, the full step is far too long to shorten by thirds.
+        far = np.abs(U).max(initial=0) / (30 + np.abs(start.Z).max())
+        change = 1.0 if self.problem.loss.is_quadratic or far < 1e3 else 1 / far
+        for _ in range(4):
+            for _ in range(40):
+                trial = self.problem.loss.at(start.Z + (length + change) * U)
+                value = trial.value + self._penalty(W + (length + change) * D)
+                if value < objective + 1e-4 * change * slope:
+                    break
+                change /= 3
+            else:
+                break
+            self.point, objective, length = trial, float(value), length + change
+            slope = float(np.vecdot(trial.gradient.T, U.T).sum() + self.ridge * np.vdot(W + length * D, D))
+            if abs(slope) < 0.2 * outlook.gain:
+                break
+            curvature = np.square(trial.root_hessian_times(U)).sum() + self.ridge * np.vdot(D, D)
+            change = -slope / max(curvature, 2e-3 * outlook.gain, 1e-300)
+        self.coefficients = self.coefficients + length * outlook.direction
+        return length != 0

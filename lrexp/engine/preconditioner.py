@@ -1,89 +1,85 @@
-"""Solving with an approximate Hessian."""
+"""A cheap likeness of each member's Hessian: its diagonal, or its part of one matrix that the batch shares."""
 
 import numpy as np
 
-from lrexp.engine.gram import inverse_root
-from lrexp.engine.hessian import Recipe, centred, centred_hessian, centred_moments, uncentre
-from lrexp.engine.losses import Point
-from lrexp.engine.problem import Problem
+from lrexp.engine.gram import gram, gram_cost, inverse_root
+from lrexp.engine.hessian import row_sample
+from lrexp.engine.passes import Passes
 from lrexp.matrix import Array
 
-_MOST_REFINED_CELLS = 50_000_000
+_MOST_CELLS = 20_000_000
 
 
 class Preconditioner:
-    """The inverse of one approximation to the Hessian of loss + ½ ridge ‖W‖², built at `point`."""
+    """It may learn from rows that a member gives no weight, since it changes the way and never the optimum.
 
-    def __init__(self, problem: Problem, point: Point, ridge: float, recipe: Recipe) -> None:
-        self.recipe, self.point, self._problem = recipe, point, problem
-        self.bias_curvature = point.curvature.sum(axis=0).clip(1e-300)
-        if recipe.shape == "diagonal":
-            _, self.centre, self._hessian = centred_moments(problem.X, point.curvature, problem.bias)
-        else:
-            self.centre, self._hessian = centred_hessian(problem, point, recipe.rows, recipe.shape == "full")
-        self.invert(ridge)
+    A matrix is built whenever the steps since the last have cost more than it does.
+    """
 
-    def invert(self, ridge: float) -> None:
-        if self.recipe.shape == "diagonal":
-            diagonal = np.vstack([self._hessian + ridge, self.bias_curvature])
-            self._inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-290)
+    def __init__(self, passes: Passes, masks: Array, ridges: Array) -> None:
+        self._passes, self._masks, self._ridges = passes, masks, ridges
+        self.totals: Array = np.zeros(0)  # (members, outputs) of curvature
+        self._inverses = np.zeros(0, np.float32)  # (members, outputs, width) or (members, outputs, width, width)
+        self._steps, self._updates = 0, 0
+        self._rows = min(passes.X.shape[0], max(40 * masks.shape[1], 4_000))
+
+    def _is_worth_building(self, members: Array, steps: float) -> bool:
+        outputs, width = self.totals.shape[1], self._masks.shape[1]
+        sizes = self._masks[members].sum(axis=1) * 1.0
+        cost = gram_cost(self._passes.X, self._rows) + (sizes**3 / 12 + 50_000).sum() * min(outputs, 2)
+        fits = len(self._masks) * outputs * width**2 <= _MOST_CELLS
+        return fits and cost <= steps * self._passes.cost(len(members) * outputs)
+
+    def is_due(self, members: Array) -> bool:
+        """Asked once a step: whether to measure the curvature in it. It changes most at first."""
+        self._steps += 1
+        return self._steps >= 1.5**self._updates and (
+            self._inverses.ndim == 3 or self._is_worth_building(members, self._steps)
+        )
+
+    def update(self, members: Array, curvature: Array, totals: Array, may_build: bool = True) -> None:
+        if not len(self.totals):
+            self.totals, self._steps = np.zeros(totals.shape), 6
+        self.totals[members] = totals.clip(1e-300)
+        if not may_build:
             return
-        outputs, width = len(self.bias_curvature), len(self.centre) + 1
-        H = self._hessian.reshape(-1, *self._hessian.shape[-2:]).copy()
-        index = np.arange(H.shape[1])
-        is_bias = index % width == width - 1
-        H[:, index, index] += ridge * ~is_bias
-        if not self._problem.bias:
-            H[:, is_bias] = H[:, :, is_bias] = 0
-        if self.recipe.shape == "full" and outputs > 1:
-            # Adding one vector to every class changes nothing; give that direction some curvature.
-            own = H[0].diagonal().reshape(outputs, width).min(axis=0)
-            H[0] += np.tile(np.diag(own / outputs), (outputs, outputs))
-        self._inverse = np.array([inverse_root(block) for block in H])
-        if self.recipe.shape == "full":
-            # A sum of products is only as exact as the columns' size before they were centred.
-            uncentred = np.outer(self.bias_curvature, np.append(self.centre**2, 0)).ravel() + H[0].diagonal()
-            size = np.maximum(H[0].diagonal(), 1e-6 * uncentred)
-            if (np.square(self._inverse[0]).sum(axis=0) * size).max() > 1e10:
-                self._inverse = self._careful_root(H[0], ridge, size, uncentred)[None]
+        if (
+            self._is_worth_building(members, max(self._steps, 1.5**self._updates))
+            and np.isfinite(curvature.sum())
+            and curvature.any()
+        ):
+            self._build(members, curvature)
+        elif self._inverses.ndim < 4:
+            diagonal = self.totals[..., None].astype(np.float32) * np.append(self._passes.mean_squares, 1).astype(
+                np.float32
+            )
+            diagonal[..., :-1] += self._ridges[:, None, None]
+            self._inverses = np.reciprocal(diagonal, out=diagonal)
+        self._steps, self._updates = 0, self._updates + 1
 
-    def _careful_root(self, H: Array, ridge: float, size: Array, uncentred: Array) -> Array:
-        """For columns so nearly dependent that H has lost their differences to rounding, such as powers of a year.
+    def _build(self, members: Array, curvature: Array) -> None:
+        X, taken, factors = row_sample(self._passes.X, curvature[:, None], self._rows)
+        shared = gram(X, curvature[taken] * factors / curvature.sum(), self._passes.centre)
+        if self._inverses.ndim < 4:  # members that are done keep their diagonal
+            diagonals = (
+                self._inverses if self._inverses.ndim == 3 else np.zeros((*self.totals.shape, len(shared)), np.float32)
+            )
+            self._inverses = diagonals[..., None] * np.eye(len(shared), dtype=np.float32)
+        found: dict[tuple[bytes, int], Array] = {}
+        for member in members:
+            own = np.flatnonzero(self._masks[member])
+            for output, total in enumerate(self.totals[member]):
+                # Members with the same columns and about the same ridge for their curvature share an inverse.
+                octave = round(float(np.log2(self._ridges[member] / total).clip(-900, 900)))
+                if (key := (own.tobytes(), octave)) not in found:
+                    root = inverse_root(shared[own][:, own] + np.diag(2.0**octave * (own < len(shared) - 1)))
+                    found[key] = np.zeros(shared.shape, np.float32)
+                    found[key][own[:, None], own] = root.T @ root
+                self._inverses[member, output] = found[key] / np.float32(total)
 
-        The weak directions are measured again on X itself. Those that prove empty get no step, so
-        that columns which repeat each other share their weight evenly.
-        """
-        problem, outputs = self._problem, len(self.bias_curvature)
-        scale = np.divide(1, np.sqrt(size), out=np.zeros(len(H)), where=H.diagonal() > 1e-26 * uncentred + 1e-290)
-        values, vectors = np.linalg.eigh(H * scale * scale[:, None])
-        directions = vectors.T * scale
-        weak = (values < 1e-6) & directions.any(axis=1)
-        if not 0 < weak.sum() * self.point.Z.size <= _MOST_REFINED_CELLS:
-            return directions[values > 1e-13] / np.sqrt(values[values > 1e-13, None])
-        images = []
-        for direction in directions[weak]:
-            step = uncentre(direction.reshape(outputs, -1).T.copy(), self.centre)
-            images.append(np.append(self.point.root_hessian_times(problem.scores(step)), ridge**0.5 * step[:-1]))
-        _, lengths, rotation = np.linalg.svd(np.linalg.qr(np.transpose(images), mode="r"))
-        refined = rotation @ directions[weak]
-        real = lengths > 1e-12 * np.maximum(np.sqrt(refined**2 @ uncentred), 1)
-        strong = directions[values >= 1e-6] / np.sqrt(values[values >= 1e-6, None])
-        return np.vstack([strong, refined[real] / lengths[real, None]])
-
-    def solve(self, gradient: Array) -> Array:
-        step = centred(gradient, self.centre)
-        if self.recipe.shape == "diagonal":
-            step *= self._inverse
-        else:
-            halfway = self._inverse @ step.T.reshape(len(self._inverse), -1, 1)
-            step = (halfway.mT @ self._inverse).reshape(step.shape[::-1]).T.copy()
-        uncentre(step, self.centre)
+    def solve(self, members: Array, gradient: Array) -> Array:
+        inverses = self._inverses if len(members) == len(self._inverses) else self._inverses[members]
+        step = gradient * inverses if inverses.ndim == 3 else np.matvec(inverses, gradient)
         if step.shape[1] > 1:  # the optimum's classes sum to zero
-            step -= step @ np.full((step.shape[1], 1), 1 / step.shape[1])
+            step -= step.mean(axis=1, keepdims=True)
         return step
-
-    def is_outdated(self, point: Point) -> bool:
-        if np.may_share_memory(point.curvature, self.point.curvature):
-            return False
-        change = np.subtract(point.curvature, self.point.curvature)
-        return np.abs(change, out=change).sum() > 0.25 * self.bias_curvature.sum()

@@ -1,13 +1,12 @@
 """What every solver is given, and what it returns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lrexp import matrix
-from lrexp.compiled import Kernel
 from lrexp.engine.losses import Loss, Point
 from lrexp.matrix import Array, Matrix
 
@@ -38,37 +37,41 @@ class Problem:
             coefficients[-1] = self.loss.best_constant()
         return coefficients
 
+    def better_start(self, hint: Array | None, penalty: Callable[[Array], float]) -> tuple[Array, Point]:
+        """A start is only a hint: one that is worse than no weights at all is ignored."""
+        zeros = self.zero_weights()
+        at_zero = self.loss.at(self.scores(zeros))
+        if hint is None:
+            return zeros, at_zero
+        start = np.vstack([hint[:-1], hint[-1] if self.bias else zeros[-1]])
+        with np.errstate(all="ignore"):
+            point = self.loss.at(self.scores(start))
+            return (start, point) if point.value + penalty(start[:-1]) < at_zero.value else (zeros, at_zero)
+
     def scores(self, coefficients: Array) -> Array:
+        """Stored output by output."""
         W = coefficients[:-1]
         if not W.any():
-            Z = np.zeros((self.X.shape[0], W.shape[1]))
-        elif self._zero_one:
-            _SUM_BY_ROW.compiled(*self._zero_one, W.ravel(), (Z := np.empty((self.X.shape[0], 1))).ravel())
+            Z = np.zeros((self.X.shape[0], W.shape[1]), order="F")
         else:
-            Z = self.X @ W
+            Z = np.asfortranarray(self.X @ W) if matrix.is_sparse(self.X) else (W.T @ self.X.T).T
         Z += coefficients[-1]
         return Z
 
-    def gradient(self, point: Point) -> Array:
+    def gradient(self, by_scores: Array) -> Array:
+        """By the coefficients, from that by the scores."""
         gradient = np.zeros((self.X.shape[1] + 1, self.loss.outputs))
-        gradient[:-1] = self.column_products(point.gradient)
+        gradient[:-1] = self._transposed @ by_scores if matrix.is_sparse(self.X) else (by_scores.T @ self.X).T
         if self.bias:
-            gradient[-1] = self._ones @ point.gradient
+            gradient[-1] = by_scores.sum(axis=0)
         return gradient
-
-    def column_products(self, R: Array) -> Array:
-        """Xᵀ R."""
-        if self._zero_one:
-            _SUM_BY_COLUMN.compiled(*self._zero_one, R.ravel(), sums := np.zeros(self.X.shape[1]))
-            return sums[:, None]
-        return self._transposed @ R if matrix.is_sparse(self.X) else (R.T @ self.X).T
 
     @cached_property
     def step_cost(self) -> float:
         """Rough nanoseconds for scores, loss and gradient. Solvers plan by it, never by the clock."""
         rows, outputs = self.X.shape[0], self.loss.outputs
         per_value = 2.0 + 0.6 * (outputs - 1) if matrix.is_sparse(self.X) else 0.7 + 0.15 * (outputs - 1)
-        return matrix.stored(self.X).size * per_value + 20 * (rows + self.X.shape[1]) * outputs + 100_000
+        return matrix.stored(self.X).size * per_value + 10 * (rows + self.X.shape[1]) * outputs + 100_000
 
     @cached_property
     def tolerance(self) -> float:
@@ -76,36 +79,25 @@ class Problem:
         return TOLERANCE / 500 if self.step_cost < 300_000 else TOLERANCE
 
     @cached_property
-    def _zero_one(self) -> tuple[Array, Array] | None:
-        """The indices of a large sparse X whose values are all 1. Skipping them nearly halves a product."""
-        X = self.X
-        fits = matrix.is_sparse(X) and X.nnz >= matrix.LARGE and self.loss.outputs == 1 and X.indices.dtype == np.int32
-        if fits and (X.data[:100] == 1).all() and (X.data == 1).all():
-            return X.indices.view(np.uint32), X.indptr.view(np.uint32)
-        return None
-
-    @cached_property
     def _transposed(self) -> Matrix:
         return self.X.T
 
-    @cached_property
-    def _ones(self) -> Array:
-        return np.ones(self.X.shape[0])
 
+@dataclass(eq=False)
+class Member:
+    """One problem of a batch: loss(X[:, columns] W + b) + ½ ridge ‖W‖². A row of weight 0 takes no part."""
 
-def _sum_by_row(columns: Array, starts: Array, by_column: Array, sums: Array) -> None:
-    for row in range(len(sums)):
-        total = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            total += by_column[columns[at]]
-        sums[row] = total
+    loss: Loss
+    bias: bool
+    ridge: float
+    columns: Array | None = None  # None for all
+    start: Array | None = None  # only a hint
+    tolerance: float | None = None  # where less than the usual will do
 
-
-def _sum_by_column(columns: Array, starts: Array, by_row: Array, sums: Array) -> None:
-    for row in range(len(by_row)):
-        value = by_row[row]
-        for at in range(starts[row], starts[row + 1]):
-            sums[columns[at]] += value
-
-
-_SUM_BY_ROW, _SUM_BY_COLUMN = Kernel(_sum_by_row), Kernel(_sum_by_column)
+    def problem(self, X: Matrix) -> Problem:
+        """With a copy of its own rows and columns."""
+        X = X if self.columns is None else matrix.take_columns(X, self.columns)
+        if self.loss.weights.all():
+            return Problem(X, self.loss, self.bias)
+        rows = np.flatnonzero(self.loss.weights)
+        return Problem(matrix.take_rows(X, rows), self.loss.on_rows(rows), self.bias)

@@ -7,10 +7,10 @@ import numpy as np
 
 from lrexp.arm import Arm
 from lrexp.engine import sgd
-from lrexp.engine.batch import Member, solve_together
+from lrexp.engine.batch import solve_together
 from lrexp.engine.l1 import L1Path
 from lrexp.engine.losses import for_classes
-from lrexp.engine.problem import Problem, Solution, worst_status
+from lrexp.engine.problem import Member, Problem, Solution, worst_status
 from lrexp.errors import InputError
 from lrexp.matrix import Array
 from lrexp.models import imbalance
@@ -45,7 +45,8 @@ def _fit_together(requests: list[Request]) -> list[Model]:
         if (key := (sample, arm.reweight, arm.target)) not in rows:
             weights = imbalance.row_weights(arm.reweight, sample.y, sample.classes)
             shares = imbalance.class_shares(sample.y, weights, sample.classes)
-            rows[key] = sample.spread(_target(arm, sample.y)), sample.spread(weights), shares
+            y = sample.targets if sample.classes else sample.spread(_target(arm, sample.y))
+            rows[key] = y, sample.spread(weights), shares
         members.append(list(_members(request, *rows[key][:2], request.columns)))
         priors.append(rows[key][2])
     solved = iter(solve_together(requests[0].sample.matrix, [member for own in members for member in own]))
@@ -59,7 +60,7 @@ def _fit_alone(request: Request) -> Model:
         if arm.solver == "sgd":
             runs.append([sgd.train(member.problem(X), arm.strength, arm.sgd, arm.seed)[0] for member in members])
         elif arm.penalty == "l1":
-            runs.append([L1Path(member.problem(X), member.start).solve(arm.strength) for member in members])
+            runs.append([L1Path(member.problem(X)).solve(arm.strength, hint=member.start) for member in members])
         elif arm.multiclass == "ovo":  # each pair has few of the rows
             runs.append([solve_together(X, [member])[0] for member in members])
         else:

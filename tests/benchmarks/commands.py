@@ -3,6 +3,7 @@
 import json
 import shutil
 import statistics
+import subprocess
 import tempfile
 from itertools import islice
 
@@ -22,7 +23,7 @@ def config(name, **keys):
     return path
 
 
-def our_sweep(shape, times):
+def our_sweep(shape, times, **more):
     rows = len(shapes.arrays(shape)[1])
     (shapes.FOLDER / "folds").write_text("".join(f"{row % 5}\n" for row in range(rows)))
     axes = {
@@ -33,7 +34,7 @@ def our_sweep(shape, times):
     return process(
         LREXP,
         "run",
-        config("sweep", data=str(shapes.libsvm_file(shape)), folds="folds", **axes),
+        config("sweep", data=str(shapes.libsvm_file(shape)), folds="folds", **axes, **more),
         "--format=json",
         times=times,
     )
@@ -52,6 +53,38 @@ def sweeps():
         timing.row(shape, ours.seconds, f"scikit-learn {solver}", theirs.seconds, remark)
         ratios.append(theirs.seconds / ours.seconds)
     print(f"\nGeometric mean of the first three: {statistics.geometric_mean(ratios[:3]):.1f}×")
+
+
+def tuned():
+    timing.heading("The sweep with `tune: [C]`")
+    for shape in ("text", "onehot", "dense"):
+        ours = our_sweep(shape, times=2, tune=["C"])
+        accuracies = [arm["accuracy"] for arm in json.loads(ours.output.read_text())]
+        theirs = process(*SCRIPTS, "tuned", shapes.libsvm_file(shape), SOLVERS[shape], times=1)
+        apart = np.abs(np.subtract(accuracies, json.loads(theirs.output.read_text()))).max()
+        timing.row(shape, ours.seconds, "scikit-learn", theirs.seconds, f"accuracies within {apart:.5f}")
+
+
+def drafts():
+    timing.heading("`init`'s draft, run")
+    for name, separator in (("bank-additional.csv", ";"), ("adult-train.csv.gz", ",")):
+        if file := shapes.public(name):
+            (shapes.FOLDER / "draft.yaml").write_bytes(subprocess.check_output([LREXP, "init", file]))
+            ours = process(LREXP, "run", "draft.yaml")
+            repeats = json.loads((shapes.FOLDER / "results/draft/run.json").read_text())["datasets"][0]["repeats"]
+            theirs = process(*SCRIPTS, "draft", file, separator, repeats, times=1)
+            timing.row(name, ours.seconds, "scikit-learn", theirs.seconds)
+
+
+def texts():
+    timing.heading("Raw text to the table of selectors")
+    axes = {"selector": ["none", "chi2-counts", "weight-threshold"], "keep": [100, 300, 1_000, 3_000], "repeats": 1}
+    for file, tokens in ((shapes.public("hotel_reviews_zh.csv.gz"), "char"), (shapes.documents(), "word")):
+        if file:
+            ours = process(LREXP, "run", config("texts", data={"train": str(file), "label": "1", "text": "2"}, **axes))
+            timing.row(
+                file.name, ours.seconds, "scikit-learn", process(*SCRIPTS, "texts", file, tokens, times=1).seconds
+            )
 
 
 def scaling():
@@ -109,4 +142,4 @@ def commands():
             0,
         )
     our_sweep("text", times=1)
-    timing.row("`report` on the text sweep", process(LREXP, "report", times=2).seconds, "", 0)
+    timing.row("`report` on the text sweep", process(LREXP, "report", "results/sweep", times=2).seconds, "", 0)

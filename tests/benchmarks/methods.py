@@ -1,12 +1,11 @@
 """Single methods in one process, beside scikit-learn, imbalanced-learn and pandas."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas
 from imblearn import ensemble, over_sampling, under_sampling
-from lrexp.models.fitting import Fitter
-from lrexp.models.settings import Settings
 from scipy import sparse
 from sklearn import feature_selection, linear_model, multiclass, preprocessing
 from sklearn.datasets import load_svmlight_file
@@ -17,16 +16,15 @@ from threadpoolctl import threadpool_limits
 
 import lrexp
 from lrexp.data import dataset
-from lrexp.data.libsvm.reader import IdSchema
+from lrexp.data.ids import IdSchema
 from lrexp.data.spec import DataSpec
-from lrexp.engine.sgd import Schedule
 from lrexp.models import imbalance
-from lrexp.selectors import scores
-from lrexp.selectors.searches import SEARCHES, Search
+from lrexp.selectors.registry import SELECTORS
 from lrexp.selectors.training import Training
 from lrexp.threads import available_cores
 from lrexp.transforms.preparation import Preparation
 from tests.benchmarks import shapes, timing
+from tests.support import arm_of, fit
 
 
 def beside(work, ours, **peers):
@@ -39,12 +37,8 @@ def beside(work, ours, **peers):
     timing.row(work, seconds, min(times, key=times.get, default=""), min(times.values(), default=0))
 
 
-def classes_of(y):
-    return [str(k) for k in range(y.max() + 1)] if y.dtype.kind == "i" else []
-
-
 def fitting(X, y, **settings):
-    return lambda: Fitter(X, y, classes_of(y)).fit(Settings(**settings))
+    return partial(fit, X, y, **settings)
 
 
 def on(X, y, peer, method="fit"):
@@ -63,15 +57,18 @@ def reading():
         beside(f"libsvm, {shape}", ours, load_svmlight_file=lambda file=file: load_svmlight_file(file))
     X, y = shapes.arrays("dense")
     table, file = pandas.DataFrame(X).add_prefix("x"), shapes.FOLDER / "table.csv"
-    table.assign(**{f"x{j}": "c" + (X[:, j] // X[:, j].std()).astype(str) for j in range(10)}, y=y).to_csv(
-        file, index=False
-    )
-    ours = lambda: dataset.load(DataSpec(str(file)), False, available_cores())  # noqa: E731
-    beside(
-        "CSV, dense with 10 text columns",
-        ours,
-        pandas=lambda: pandas.get_dummies(pandas.read_csv(file)).to_numpy(float),
-    )
+    table = table.assign(**{f"x{j}": "c" + (X[:, j] // X[:, j].std()).astype(str) for j in range(10)}, y=y)
+    table.to_csv(file, index=False)
+    table.to_parquet(file.with_suffix(".parquet"))
+    for name, path, read in (
+        ("CSV", file, pandas.read_csv),
+        ("Parquet", file.with_suffix(".parquet"), pandas.read_parquet),
+    ):
+        beside(
+            f"{name}, dense with 10 text columns",
+            partial(dataset.load, DataSpec(str(path)), False, available_cores()),
+            pandas=lambda path=path, read=read: pandas.get_dummies(read(path)).to_numpy(float),
+        )
 
 
 def models():
@@ -83,14 +80,14 @@ def models():
         )
         beside(
             f"five sgd epochs, {shape}",
-            fitting(X, y, solver="sgd", C=None, sgd=Schedule(0.01, 5, -1e30)),
+            fitting(X, y, solver="sgd", sgd={"epochs": 5, "min_gain": -1e30}),
             SGDClassifier=on(X, y, peer),
         )
         target = X @ np.random.default_rng(0).normal(size=X.shape[1]) + y
         beside(f"ridge, {shape}", fitting(X, target, model="ridge", alpha=1), Ridge=on(X, target, linear_model.Ridge()))
     beside(
         "least-squares, dense",
-        fitting(X, target, model="least-squares", C=None),
+        fitting(X, target, model="least-squares"),
         LinearRegression=on(X, target, linear_model.LinearRegression()),
     )
     lda = LinearDiscriminantAnalysis(solver="lsqr")
@@ -147,7 +144,7 @@ def transforms():
         ("interactions", onehot, preprocessing.PolynomialFeatures(interaction_only=True, include_bias=False)),
     ):
         schema = IdSchema("libsvm", np.arange(data.shape[1]), not sparse.issparse(data))
-        ours = lambda name=name, schema=schema, data=data: Preparation.fit(name, schema, data)  # noqa: E731
+        ours = lambda name=name, schema=schema, data=data: Preparation.fit(arm_of(2, transform=name), schema, data)  # noqa: E731
         beside(
             f"{name}, {'dense' if schema.dense else 'sparse'}",
             ours,
@@ -166,24 +163,15 @@ def selectors():
         ):
             beside(
                 f"{name}, {shape}",
-                lambda name=name, X=X, y=y: scores.DATA_SCORES[name](Training(X, y, ["0", "1"])),
+                lambda name=name, X=X, y=y: SELECTORS[name].function(Training(X, y, ["0", "1"])),
                 **peers,
             )
-    for shape, keep in (("text", 50), ("dense", 90)):
-        X, y = shapes.arrays(shape)
-
-        def search(name, X=X, y=y, keep=keep):
-            def fit(X, y, start):
-                return Fitter(X, y, ["0", "1"]).fit(Settings(), start)
-
-            return lambda: SEARCHES[name](
-                Search(Training(X, y, ["0", "1"]), fit, np.ones(len(y)), True, None, keep, keep)
-            )
-
-        for name in SEARCHES if shape == "text" else ():
-            beside(f"{name} to {keep} features, text", search(name))
+    X, y = shapes.arrays("text")
+    for name in ("best-subset", "l1", "rfe", "forward", "backward", "mrmr"):
+        beside(f"{name} to 50 features, text", partial(lrexp.Selector(name, 50).fit, X, y))
+    X, y = shapes.arrays("dense")
     peer = feature_selection.RFE(logistic("newton-cholesky"), n_features_to_select=90, step=10)
-    beside("rfe to 90 features, dense", search("rfe"), RFE=on(X, y, peer))
+    beside("rfe to 90 features, dense", partial(lrexp.Selector("rfe", 90).fit, X, y), RFE=on(X, y, peer))
 
 
 def whole_runs():
@@ -198,6 +186,8 @@ def whole_runs():
         "refit": False,
     }
     beside("201 arms with a bootstrap of AUC, dense", lambda: lrexp.run(many | {"metric": "auc"}, results=None))
+    X, y = rng.normal(size=(6_000, 20)), np.arange(6_000) % 200
+    beside("`ovo` with 200 classes, one fit", fitting(X + rng.normal(size=(200, 20))[y], y, multiclass="ovo"))
     file = shapes.FOLDER / "million.txt"
     file.write_text(
         "".join(

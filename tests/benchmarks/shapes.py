@@ -68,7 +68,7 @@ def twenty_classes(rng):
 def a9a(_):
     from sklearn.datasets import load_svmlight_file
 
-    X, y = load_svmlight_file(Path(os.environ["LREXP_TEST_DATA"], "public/a9a"))
+    X, y = load_svmlight_file(public("a9a"))
     return sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32))), (y > 0).astype(int)
 
 
@@ -87,6 +87,24 @@ SHAPES = {
 
 def available(*names):
     return [name for name in names if name != "a9a" or "LREXP_TEST_DATA" in os.environ]
+
+
+def public(name):
+    """Other people's data, where LREXP_TEST_DATA names its folder."""
+    return Path(os.environ["LREXP_TEST_DATA"], "public", name).resolve() if "LREXP_TEST_DATA" in os.environ else None
+
+
+def documents():
+    """The text shape as raw text, in made-up words."""
+    path = FOLDER / "documents.csv"
+    if not path.exists():
+        (X, y), letters = arrays("text"), np.array(list("abcdefghijklmnopqrstuvwxyz"))
+        words = np.array(
+            ["".join(letters[[j // 26**k % 26 for k in range(4 + j % 3)]]) for j in range(X.shape[1])], object
+        )
+        rows = (f"{label},{' '.join(words[X.indices[a:b]])}\n" for label, a, b in zip(y, X.indptr, X.indptr[1:]))
+        path.write_text("label,text\n" + "".join(rows))
+    return path
 
 
 def arrays(name):

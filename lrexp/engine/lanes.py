@@ -1,0 +1,100 @@
+"""Sixteen sparse products for about the price of one, as the lanes of vector registers.
+
+LLVM lowers its vectors to whatever the processor has, so this needs no particular instruction set.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from lrexp.compiled import Kernel
+from lrexp.matrix import Array
+
+LANES = 16
+
+
+class _Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"lanes({dtype})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, context.get_value_type(_Vector(array_type.dtype)).as_pointer()), [row])
+
+
+@intrinsic
+def _load(_: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return _Vector(array.dtype)(array, types.uint64), emit
+
+
+@intrinsic
+def _store(_: Any, array: Any, row: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.uint64, vector), emit
+
+
+@intrinsic
+def _plus_times(_: Any, total: Any, factor: Any, vector: Any) -> Any:
+    """total + factor · vector."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first = builder.insert_element(ir.Constant(values[0].type, ir.Undefined), values[1], ir.IntType(32)(0))
+        spread = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES))
+        return builder.fadd(values[0], builder.fmul(spread, values[2], flags=["contract"]), flags=["contract"])
+
+    return total(total, total.dtype, vector), emit
+
+
+def _scores(X: tuple[Array, Array, Array], W: Array, Z: Array, scratch: Array) -> None:
+    """Z = (XW + b)ᵀ for the rows that `starts` names. W is (features + 1, LANES), with b last."""
+    values, columns, starts = X
+    for first in range(0, len(starts) - 1, len(scratch)):
+        count = min(len(scratch), len(starts) - 1 - first)
+        for row in range(count):
+            total = _load(W, len(W) - 1)
+            for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
+                total = _plus_times(total, values[at], _load(W, np.uint32(columns[at])))
+            _store(scratch, row, total)
+        for lane in range(len(Z)):
+            for row in range(count):
+                Z[lane, np.uint64(first + row)] = scratch[row, lane]
+
+
+def _add_gradient(X: tuple[Array, Array, Array], R: Array, G: Array, scratch: Array) -> None:
+    """G += XᵀRᵀ."""
+    values, columns, starts = X
+    for first in range(0, len(starts) - 1, len(scratch)):
+        count = min(len(scratch), len(starts) - 1 - first)
+        for lane in range(len(R)):
+            for row in range(count):
+                scratch[row, lane] = R[lane, np.uint64(first + row)]
+        for row in range(count):
+            residual = _load(scratch, row)
+            for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
+                column = np.uint32(columns[at])
+                _store(G, column, _plus_times(_load(G, column), values[at], residual))
+
+
+SCORES, ADD_GRADIENT = Kernel(_scores), Kernel(_add_gradient)
+
+
+def aligned(rows: int, dtype: Any) -> Array:
+    """Zeros (rows, LANES), none of whose rows straddles more cache lines than it must."""
+    spare = np.zeros((rows + 1) * LANES, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: rows * LANES].reshape(rows, LANES)

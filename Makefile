@@ -1,4 +1,7 @@
 PYTHON ?= python3
+ifdef LREXP_TEST_DATA
+ORIGINALS_URL ?= file://$(abspath $(LREXP_TEST_DATA))/original
+endif
 ORIGINALS_URL ?= https://raw.githubusercontent.com/henryxiao1997/Logistic-Regression-cplusplus/6fe00316a3ea6bc78c10be6bbb596d52cdc6326f/Data
 ORIGINALS := $(addprefix datasets/original/,$(shell awk '{print $$2}' datasets/original.sha256))
 SHA256 := $(shell command -v sha256sum || echo shasum -a 256)

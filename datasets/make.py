@@ -105,8 +105,88 @@ def counts(folder):
         write_table(folder / f"{name}.csv", ["a", "b", "c", "y"], rows[taken])
 
 
+def reviews(folder):
+    """Bags of words: a few tell the verdict, some often and weakly, some seldom and surely."""
+    rng = np.random.default_rng(0)
+    neutral = [
+        "the",
+        "a",
+        "room",
+        "bed",
+        "staff",
+        "we",
+        "was",
+        "and",
+        "our",
+        "stay",
+        "hotel",
+        "night",
+        "breakfast",
+        "view",
+        "street",
+        "lift",
+        "desk",
+        "key",
+        "door",
+        "floor",
+    ]
+    neutral += [
+        "window",
+        "shower",
+        "towel",
+        "coffee",
+        "lobby",
+        "parking",
+        "station",
+        "walk",
+        "weekend",
+        "trip",
+        "bar",
+        "pool",
+        "garden",
+        "city",
+        "price",
+    ]
+    telling = {
+        "good": ("clean quiet friendly helpful", "spotless superb delightful"),
+        "bad": ("small noisy slow dated", "filthy rude mouldy"),
+    }
+    rows = []
+    for verdict in rng.choice(list(telling), 600):
+        words = list(rng.choice(neutral, rng.integers(8, 16)))
+        for side, (common, rare) in telling.items():
+            words += [word for word in common.split() if rng.random() < (0.35 if side == verdict else 0.12)]
+            words += [word for word in rare.split() if rng.random() < (0.08 if side == verdict else 0.002)]
+        rows.append([" ".join(rng.permutation(words)).capitalize() + ".", verdict])
+    write_table(folder / "reviews.csv", ["review", "verdict"], rows)
+
+
+def customers(folder):
+    """Leaving depends on the contract, the months so far and the calls; the other columns add nothing to those."""
+    rng, rows = np.random.default_rng(0), 2_000
+    contract, months = (
+        rng.choice(["monthly", "one year", "two years"], rows, p=[0.5, 0.3, 0.2]),
+        rng.integers(1, 73, rows),
+    )
+    calls, fee = rng.poisson(1.5, rows), rng.uniform(20, 110, rows).round(2)
+    odds = 1.8 * (contract == "monthly") - 0.7 * (contract == "two years") - 0.04 * months + 0.45 * calls - 1.2
+    table = {
+        "customer": [f"C{number:04}" for number in range(rows)],
+        "age": np.where(rng.random(rows) < 0.05, "", rng.integers(18, 85, rows).astype(str)),
+        "region": rng.choice(["north", "south", "east", "west"], rows),
+        "contract": contract,
+        "payment": np.where(rng.random(rows) < 0.4 + 0.3 * (contract == "monthly"), "card", "transfer"),
+        "months": months,
+        "fee": [f"${value:.2f}" for value in fee],
+        "paid": (months * fee).round(),
+        "calls": calls,
+        "left": np.where(rng.logistic(size=rows) < odds, "yes", "no"),
+    }
+    write_table(folder / "customers.csv", table, zip(*table.values()))
+
+
 def write_all(parent):
-    for make in (lrone, lrtwo, lrthree, ideal, watermelon, gaussians, imbalance, counts):
+    for make in (lrone, lrtwo, lrthree, ideal, watermelon, gaussians, imbalance, counts, reviews, customers):
         make(parent / make.__name__)
 
 

@@ -1,16 +1,18 @@
 """Measure what docs/findings.md reports, and rewrite its tables and figures."""
 
+import os
 import re
 from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
+from scipy.stats import wilcoxon
 
 import lrexp
 from lrexp.reporting import drawing
 from lrexp.results import formats
-from lrexp.results.finding import score_name
 from lrexp.results.table import Table
+from lrexp.selectors.registry import label_of
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -95,11 +97,38 @@ def selection_table(runs, model):
         metric, row = "auc" if name in CONDITIONS else "accuracy", {"data": name}
         for selector in ("none", *SCORES, "scaled-weight"):
             value = np.mean([arms.where(model | {"selector": selector})[0][metric] for arms, _, _ in draws])
-            row["all" if selector == "none" else score_name(selector)] = f"{value:.3f}"
+            row["all" if selector == "none" else label_of(selector)] = f"{value:.3f}"
         duels = [pairs.where(model | {"a": PEARSON, "b": WEIGHT})[0] for _, _, pairs in draws]
         wins = [sum(duel["p"] < 0.05 and side * duel["delta"] > 0 for duel in duels) for side in (1, -1)]
         rows.append(row | {"pearson : |w| wins": "{} : {}".format(*wins)})
     return rows
+
+
+def text_tables():
+    """From the folder of outside data, without which they stay as they are."""
+    if "LREXP_TEST_DATA" not in os.environ:
+        print("LREXP_TEST_DATA is not set, so the tables on text are left as they are")
+        return {}
+    sets = {"data": os.path.join(os.environ["LREXP_TEST_DATA"], "public/forman/*.arff.gz")}
+    result = lrexp.run(ROOT / "configs/findings/text.yaml", sets, results=None)
+    arms, selectors = result.accuracy, [name for name in dict.fromkeys(result.accuracy["selector"]) if name != "none"]
+    names, shares, sizes = (list(filter(None, dict.fromkeys(arms[key]))) for key in ("data", "train_rows", "keep"))
+
+    def row(cells):
+        means = {s: np.mean(arms.where(cells | {"selector": s})["f1"]) for s in selectors}
+        everything = arms.where({key: cells[key] for key in cells if key != "keep"} | {"selector": "none"})
+        return {"all words": f"{np.mean(everything['f1']):.3f}"} | {label_of(s): f"{means[s]:.3f}" for s in selectors}
+
+    def duel(cells):
+        """On how many sets chi-square is ahead of the weights, and Wilcoxon's p over the sets."""
+        a, b = (np.array(arms.where(cells | {"selector": s})["f1"]) for s in ("chi2", WEIGHT))
+        return {"chi2 ahead of |w|": f"{np.sum(a > b)} of {len(a)}, p = {wilcoxon(a, b).pvalue:.2f}"}
+
+    settings = [{"keep": size, "train_rows": share} for size in sizes for share in shares]
+    return {
+        "sets": [{"data": name} | row({"data": name, "keep": sizes[0], "train_rows": shares[-1]}) for name in names],
+        "growth": [{"words": s["keep"], "rows": s["train_rows"]} | row(s) | duel(s) for s in settings],
+    }
 
 
 def agreement_figure(runs):
@@ -113,7 +142,7 @@ def agreement_figure(runs):
     for axes, (title, model) in zip(all_axes, models.items()):
         for index, pair in enumerate(pairs):
             values = [spearman(runs[f"{rows:,} rows"], model, *pair) for rows in SIZES]
-            axes.plot(SIZES, values, label=" vs ".join(map(score_name, pair)), **drawing.look(index))
+            axes.plot(SIZES, values, label=" vs ".join(map(label_of, pair)), **drawing.look(index))
         drawing.log_scale(axes, "x")
         axes.set_xticks(SIZES, ["300", "3k", "30k", "1M"])
         axes.set(title=title, xlabel="training rows")
@@ -128,8 +157,8 @@ def selection_figure(runs):
     for axes, (title, model) in zip(all_axes, {"the study's trainer": STUDY, "newton with a bias": DEFAULT}.items()):
         rows = selection_table(runs, model)
         for index, score in enumerate((MASS, PEARSON, CENTERED)):
-            gaps = [float(row[score_name(score)]) - float(row["|w|"]) for row in rows]
-            axes.plot(gaps, range(len(rows)), ls="", mfc="none", label=score_name(score), **drawing.look(index))
+            gaps = [float(row[label_of(score)]) - float(row["|w|"]) for row in rows]
+            axes.plot(gaps, range(len(rows)), ls="", mfc="none", label=label_of(score), **drawing.look(index))
         axes.axvline(0, color="#333", lw=0.8)
         axes.set_yticks(range(len(rows)), list(runs))
         axes.set(title=title, xlabel="AUC or accuracy, less that of |w|", ylim=(len(rows) - 0.5, -0.5))
@@ -141,7 +170,8 @@ def selection_figure(runs):
 def main():
     runs, page = measure(), HERE.with_suffix(".md")
     text = page.read_text()
-    for name, rows in (("agreement", agreement_table(runs)), ("selection", selection_table(runs, DEFAULT))):
+    tables = {"agreement": agreement_table(runs), "selection": selection_table(runs, DEFAULT)} | text_tables()
+    for name, rows in tables.items():
         table = formats.render(Table.from_rows(rows), "markdown")
         text = re.sub(rf"(<!-- {name} -->\n).*?(<!-- end -->)", lambda m, t=table: m[1] + t + m[2], text, flags=re.S)
     page.write_text(text)

@@ -175,8 +175,16 @@ def without_empty_columns(X: Matrix, occurring: Array) -> Matrix:
     return csr(X.data, columns, X.indptr, len(occurring))
 
 
+def transposed(X: Array) -> Array:
+    """A copy, made block by block, which is several times faster than numpy's own on a tall X."""
+    result = np.empty(X.shape[::-1], X.dtype)
+    for rows in row_blocks(X, 30_000):
+        result[:, rows] = X[rows].T
+    return result
+
+
 def take_rows(X: Matrix, rows: Array) -> Matrix:
-    return X[rows] if is_sparse(X) else X.take(rows, axis=0)
+    return X.take(rows, axis=0) if not is_sparse(X) and X.flags.c_contiguous else X[rows]
 
 
 def _copy_columns(X: tuple[Array, Array, Array], places: Array, out: tuple[Array, Array, Array]) -> int:

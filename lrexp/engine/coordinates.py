@@ -86,7 +86,7 @@ def step_by_matrix(
     strengths = np.tile(np.append(np.full(len(centre), strength), 0 if bias else 1e300), coefficients.shape[1])
     start = coefficients.T.flatten()
     slopes, values = hessian.centred(gradient, centre).T.flatten(), start.copy()
-    sweeps = max(30, len(H) // 3)  # about what the jump below costs
+    sweeps = max(30, len(H) // 40)
     for jumps in range(_MOST_SWEEPS // sweeps):
         # Along nearly equal columns sweeps gain little however far they have to go, so jump at least once.
         if _SWEEP_MATRIX.compiled(H, slopes, values, strengths, sweeps, enough) and (jumps or len(H) > 600):
@@ -97,16 +97,19 @@ def step_by_matrix(
 
 def _solve_support(H: Array, slopes: Array, values: Array, strengths: Array) -> None:
     """Sweeps crawl along correlated columns; jump towards the optimum for the present signs."""
-    for _ in range(max(10, 40_000 // len(H))):  # each round drops one weight that reaches zero
+    for _ in range(2 if len(H) > 600 else 40_000 // len(H)):  # each round drops the weights that reach zero
         free = np.flatnonzero(((values != 0) | (strengths == 0)) & (H.diagonal() > 0))
         block, pull = H[np.ix_(free, free)], slopes[free] + strengths[free] * np.sign(values[free])
-        jump = -np.linalg.solve(block + 1e-12 * np.diag(block.diagonal()), pull)
+        block.flat[:: len(block) + 1] *= 1 + 1e-12
+        jump = -np.linalg.solve(block, pull)
         if not jump @ block @ jump < -2 * jump @ pull or jump @ pull >= 0:  # rounding spoiled it
             return
         crossing = (strengths[free] > 0) & (jump * values[free] < 0)
         reach = np.divide(-values[free], jump, out=np.full(len(free), np.inf), where=crossing)
         length = reach.min(initial=1.0)
-        jump = np.where(reach == length, -values[free], length * jump)
+        # Stop where the first weight reaches zero, or go all the way and hold each at zero, whichever gains more.
+        options = np.where(reach == length, -values[free], length * jump), np.where(reach < 1, -values[free], jump)
+        jump = min(options, key=lambda jump: jump @ (block @ jump / 2 + pull))
         values[free] += jump
         slopes += jump @ H[free]
         if length == 1:

@@ -1,121 +1,98 @@
-"""Proximal Newton for L1 penalties."""
+"""L1 penalties, along a path: each is solved on a working set of columns, and then checked on all."""
 
 from functools import cached_property
 
 import numpy as np
 
 from lrexp import matrix
-from lrexp.engine import coordinates, hessian
+from lrexp.engine.batch import solve_together
 from lrexp.engine.losses import Point
-from lrexp.engine.problem import Problem, Solution
+from lrexp.engine.problem import Member, Problem, Solution
+from lrexp.engine.proximal import ProximalNewton, least_shift
 from lrexp.matrix import Array, Matrix
 
-_MOST_STEPS = 500
-_LARGEST_MATRIX = 2_500  # coefficients
+_WORTH_SLICING = 100_000  # stored values
 
 
 class L1Path:
-    """Minimises loss(XW + b) + strength ‖W‖₁ for one strength after another, each from the last.
+    """Minimises loss(XW + b) + strength ‖W‖₁ for one strength after another, each from those before.
 
     X is (rows, features); `hint` and solutions are (features + 1, outputs), bias last.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._start_at(None, 0)
-        rows = [min(problem.X.shape[0], max(25 * len(self.coefficients), 2_000))]
-        while rows[-1] < problem.X.shape[0]:
-            rows.append(problem.X.shape[0] if 6 * rows[-1] > problem.X.shape[0] else 4 * rows[-1])
-        self._samples = rows if self.coefficients.size <= _LARGEST_MATRIX else []  # for the Hessian, ever larger
-        while len(self._samples) > 1 and hessian.cost(problem, self._samples[1]) < 3 * problem.step_cost:
-            del self._samples[0]
+        self._start_at(*problem.better_start(None, np.sum))
 
-    def _start_at(self, hint: Array | None, strength: float) -> None:
-        self.coefficients, self.point = self.problem.better_start(hint, lambda W: strength * np.abs(W).sum())
-        self.gradient = self.problem.gradient(self.point.gradient)
-        self._hessian: tuple[Point, Array, Array] | None = None
+    def _start_at(self, coefficients: Array, point: Point) -> None:
+        self._coefficients, self._point, self.gradient = coefficients, point, self.problem.gradient(point.gradient)
+        self._columns = np.empty(0, np.int64)
+        self._solver: ProximalNewton | None = None
 
     def solve(self, strength: float, tolerance: float | None = None, hint: Array | None = None) -> Solution:
+        problem, is_cold = self.problem, not self._coefficients[:-1].any()
+        if hint is None and is_cold and self._is_nearly_smooth(strength):
+            ridged = Member(problem.loss, problem.bias, 5 * strength, tolerance=1e-2)
+            hint = least_shift(solve_together(problem.X, [ridged])[0].coefficients)
         if hint is not None:
-            self._start_at(hint, strength)
-        is_cold, solution = not self.coefficients[:-1].any(), self._solve(strength, tolerance)
-        if solution.converged == "no" and not is_cold:
-            self._start_at(None, strength)
-            return self._solve(strength, tolerance)
+            self._start_at(*problem.better_start(hint, lambda W: strength * np.abs(W).sum()))
+        solution = self._solve(strength, tolerance or problem.tolerance)
+        if solution.converged == "no" and not (is_cold and hint is None):
+            self._start_at(*problem.better_start(None, np.sum))
+            return self._solve(strength, tolerance or problem.tolerance)
         return solution
 
-    def _solve(self, strength: float, tolerance: float | None) -> Solution:
-        failed_at = -1
-        for number in range(1, _MOST_STEPS):
-            objective = float(self.point.value) + strength * np.abs(self.coefficients[:-1]).sum()
-            allowed = (tolerance or self.problem.tolerance) * objective
-            if number % 8 == 0 and len(self._samples) > 1:  # slow progress: use more rows
-                self._samples, self._hessian = self._samples[1:], None
-            # Sweeps over columns are cheaper until they prove slow. Each class needs its own.
-            patience = (20 + 10 * number) * self.coefficients.shape[1]
-            is_cheap = (
-                bool(self._samples) and hessian.cost(self.problem, self._samples[0]) < patience * self.problem.step_cost
-            )
-            by_matrix = is_cheap and number > failed_at + 1
-            if by_matrix:
-                step, U = self._step_by_matrix(strength, allowed), None
-            else:
-                step, U = self._step_by_columns(strength, allowed)
-            new_norm = np.abs(self.coefficients[:-1] + step[:-1]).sum()
-            slope = np.vdot(self.gradient, step) + strength * new_norm - (objective - self.point.value)
-            U = self.problem.scores(step) if U is None else U
-            is_small = abs(slope) <= allowed / 2
-            if is_small and (self.problem.loss.is_quadratic or not self.point.is_on_a_tail(U, objective)):
-                # The last step hardly matters to the loss, but it sets exact zeros.
-                is_safe = np.abs(U).max() < 1 or self.problem.loss.is_quadratic
-                return Solution(self.coefficients + step * is_safe, "yes")
-            if not self._move(step, U, strength, objective, slope):
-                if is_small:
-                    return Solution(self.coefficients.copy(), "yes")
-                if not by_matrix:
-                    break
-                failed_at = number  # sweeps over columns always go downhill
-        return Solution(self.coefficients.copy(), "no")
+    def _is_nearly_smooth(self, strength: float) -> bool:
+        """Whether most weights will be far from zero, so that a ridge's optimum, which is cheaper, lies near."""
+        rows, outputs = self.problem.X.shape[0], self.problem.loss.outputs
+        is_large = outputs > 1 and rows > 5 * self.gradient.size > 1_000
+        return is_large and bool(np.median(np.abs(self.gradient[:-1])) > 20 * strength)
 
-    def _step_by_matrix(self, strength: float, allowed: float) -> Array:
-        if self._hessian is None or hessian.has_moved(self.point, self._hessian[0]):
-            self._hessian = (self.point, *hessian.centred_hessian(self.problem, self.point, self._samples[0]))
-        _, centre, H = self._hessian
-        return coordinates.step_by_matrix(
-            H, centre, self.gradient, self.coefficients, strength, self.problem.bias, 1e-5 * allowed
-        )
+    def _solve(self, strength: float, tolerance: float) -> Solution:
+        while True:
+            solver = self._widened(strength)
+            found, rows = solver.solve(strength, tolerance), np.append(self._columns, -1)
+            self._coefficients[rows], self._point = solver.coefficients, solver.point
+            is_whole = solver.problem is self.problem
+            self.gradient = solver.gradient if is_whole else self.problem.gradient(solver.point.gradient)
+            if found.converged == "no" or not (self._pull_outside() > strength).any():
+                coefficients = np.zeros_like(self._coefficients)
+                coefficients[rows] = found.coefficients
+                return Solution(coefficients, found.converged)
 
-    def _step_by_columns(self, strength: float, allowed: float) -> tuple[Array, Array]:
-        """Only weights that are non-zero, or among the keenest to become so, may move."""
-        in_use, pull = self.coefficients[:-1] != 0, np.abs(self.gradient[:-1])
-        waiting = pull[~in_use & (pull > strength)]
-        room = max(200, int(in_use.sum()))
-        bar = np.partition(waiting, -room)[-room] if len(waiting) > room else strength
-        active = in_use | (pull >= bar)
-        columns = np.flatnonzero(active.any(axis=1))
-        rows = np.append(columns, -1)
+    def _pull_outside(self) -> Array:
+        pull = np.abs(self.gradient[:-1]).max(axis=1, initial=0)
+        pull[self._columns] = 0
+        return pull
+
+    def _widened(self, strength: float) -> ProximalNewton:
+        """With the columns that are keenest to enter, and some that soon may be, so that it is seldom sliced anew."""
+        X, pull = self.problem.X, self._pull_outside()
+        if self._solver and not (pull > strength).any():
+            return self._solver
+        in_use = np.union1d(self._columns, np.flatnonzero(self._coefficients[:-1].any(axis=1)))
+        keen = np.flatnonzero(pull > 0.6 * strength)
+        self._columns = np.union1d(in_use, keen[np.argsort(-pull[keen], kind="stable")[: max(200, 2 * len(in_use))]])
+        problem = self.problem
+        if self._sizes[self._columns].sum() > 0.6 * self._sizes.sum() or self._sizes.sum() < _WORTH_SLICING:
+            self._columns = np.arange(X.shape[1])
+        else:
+            part = self._by_column[:, self._columns] if matrix.is_sparse(X) else self._by_column[self._columns].T
+            problem = Problem(part, problem.loss, problem.bias)
+        rows = np.append(self._columns, -1)
+        self._solver = ProximalNewton(problem, self._coefficients[rows], self._point, self.gradient[rows])
+        return self._solver
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """About how many values each column stores."""
         X = self.problem.X
-        A = self._by_column[:, columns] if matrix.is_sparse(X) else matrix.sparse(X[:, columns].T).T
-        step = np.zeros_like(self.coefficients)
-        step[rows] = coordinates.step_by_columns(
-            A, self.point, active[columns], self.coefficients[rows], strength, self.problem.bias, 1e-3 * allowed
-        )
-        return step, A @ step[columns] + step[-1]
-
-    def _move(self, step: Array, U: Array, strength: float, objective: float, slope: float) -> bool:
-        for length in 0.5 ** np.arange(40):
-            point = self.problem.loss.at(self.point.Z + length * U)
-            coefficients = self.coefficients + length * step
-            if point.value + strength * np.abs(coefficients[:-1]).sum() <= objective + 0.01 * length * slope:
-                outputs = coefficients.shape[1]
-                if outputs > 2:  # softmax ignores a shift of all classes; their median costs least
-                    middle = np.sort(coefficients[:-1], axis=1)[:, [(outputs - 1) // 2, outputs // 2]]
-                    coefficients[:-1] -= np.clip(0, middle[:, :1], middle[:, 1:])
-                self.point, self.coefficients = point, coefficients
-                self.gradient = self.problem.gradient(point.gradient)
-                return True
-        return False
+        if not matrix.is_sparse(X):
+            return np.full(X.shape[1], X.shape[0])
+        stride = X.nnz // 200_000 | 1
+        return np.bincount(X.indices[::stride], minlength=X.shape[1]) * stride
 
     @cached_property
     def _by_column(self) -> Matrix:
-        return self.problem.X.tocsc()
+        X = self.problem.X
+        return X.tocsc() if matrix.is_sparse(X) else matrix.transposed(X)

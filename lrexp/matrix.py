@@ -107,24 +107,38 @@ def column_counts(X: Matrix) -> Array:
 def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Array]:
     """Each column's weighted mean and variance. A constant column has variance exactly 0."""
     shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
-    mean = X.T @ shares
     if is_sparse(X):
-        variance = with_values(X, X.data**2).T @ shares - mean**2
+        mean, squares = column_powers(X, shares)
+        variance = squares - mean**2
         # That difference cancels where a mean dwarfs the spread; such columns are full anyway.
         unsure = np.flatnonzero(variance < 1e-6 * mean**2)
         if len(unsure):
             variance[unsure] = column_moments(dense(X[:, unsure]), weights)[1]
         return mean, variance
-    variance = np.zeros_like(mean)
+    mean, variance = X.T @ shares, np.zeros(X.shape[1])
     for rows in row_blocks(X):
         centred = X[rows] - mean
         variance += shares[rows] @ np.square(centred, out=centred)
     return mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
 
 
-def rough_moments(X: Matrix) -> tuple[Array, Array]:
-    """`column_moments`, from a sample of the rows where a dense X has many."""
-    return column_moments(X if is_sparse(X) else X[:: len(X) // 4_000 | 1])
+def column_powers(X: Matrix, weights: Array) -> Array:
+    """A sparse X's weighted column sums, and those of its squares."""
+    if X.nnz < LARGE or X.format != "csr":
+        return np.array([X.T @ weights, with_values(X, X.data**2).T @ weights])
+    _ADD_POWERS.compiled(X.data, X.indices, X.indptr, weights, sums := np.zeros((X.shape[1], 2)))  # with no copy of X
+    return sums.T
+
+
+def _add_powers(values: Array, columns: Array, starts: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(weights)):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            column, weighted = np.uint64(columns[at]), weights[row] * values[at]
+            sums[column, 0] += weighted
+            sums[column, 1] += weighted * values[at]
+
+
+_ADD_POWERS = Kernel(_add_powers)
 
 
 def row_blocks(X: Matrix, cells: int = 200_000, fewest: int = 64) -> list[slice]:

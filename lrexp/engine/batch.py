@@ -1,7 +1,8 @@
 """Many smooth problems on one matrix: which of them go together, and which way each is solved."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from lrexp.matrix import Array, Matrix
 
 _SMALL = 300_000  # stored values, up to which a step's cost is mostly Python's
 _MOST_STEPS = 1_000
+_SAMPLED = 12  # one row in so many
 
 
 def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
@@ -28,6 +30,7 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
     for alike in wide.values():
         solutions.update(zip(alike, _among_rows(X, alike)))
     held, part = np.arange(X.shape[1]), X
+    moments = cache(lambda: np.array(matrix.column_moments(X if matrix.is_sparse(X) else X[:: len(X) // 4_000 | 1])))
     for batch in _batches(X, [member for member in members if member.ridge and member not in solutions]):
         is_used = np.zeros(X.shape[1], bool)
         for member in batch:
@@ -39,7 +42,7 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
         places = np.zeros(X.shape[1], np.int64)
         places[held] = np.arange(len(held))
         within = [replace(m, columns=places if m.columns is None else places[m.columns]) for m in batch]
-        solutions.update(zip(batch, _solve_batch(part, within)))
+        solutions.update(zip(batch, _solve_batch(part, within, lambda held=held: moments()[:, held])))
     return [solutions.get(member) or _exactly(X, member, member.start) for member in members]
 
 
@@ -67,7 +70,7 @@ def _batches(X: Matrix, members: list[Member]) -> Iterator[list[Member]]:
     yield from kinds.values()
 
 
-def _solve_batch(X: Matrix, members: list[Member]) -> list[Solution]:
+def _solve_batch(X: Matrix, members: list[Member], moments: Callable[..., Array]) -> list[Solution]:
     """Those that descent cannot prove go on to exact Newton, as do all where that is cheaper."""
     (rows, width), first, outputs = X.shape, members[0], members[0].loss.outputs
     exact_steps = 2 if first.loss.is_quadratic else 6 if first.start is None else 3
@@ -75,7 +78,7 @@ def _solve_batch(X: Matrix, members: list[Member]) -> list[Solution]:
     exact_cost = hessian.cost(Problem(X, first.loss, first.bias), rows) + 25 * rows * outputs + 200_000
     if len(members) * exact_steps * exact_cost < 3_000_000 + 2 * gram_cost(X, min(rows, 4_000)) or not width:
         return [_exactly(X, member, member.start) for member in members]
-    passes = Passes(X, len(members) * outputs, first.bias)
+    passes = Passes(X, len(members) * outputs, first.bias, moments())
     masks, starts = np.zeros((len(members), width + 1), np.float32), np.zeros((len(members), outputs, width + 1))
     for mask, start, member in zip(masks, starts, members):
         mask[member.columns], mask[-1] = 1, member.bias
@@ -84,6 +87,8 @@ def _solve_batch(X: Matrix, members: list[Member]) -> list[Solution]:
         else:
             start[:, member.columns], start[:, -1] = member.start[:-1].T, member.start[-1]
             start[:, -1] += start[:, :-1] @ passes.centre
+    if first.start is None and not first.loss.is_quadratic and rows > max(20_000, 20 * _SAMPLED * width):
+        starts = _rough_optima(X, members, masks, starts, moments())
     cost = passes.cost(len(members) * outputs)
     aim = TOLERANCE / 100 if cost < 1_000_000 else TOLERANCE  # where steps are cheap, a few more buy digits
     most_steps = int(np.clip(8 * len(members) * exact_cost / cost, 30, _MOST_STEPS))
@@ -96,6 +101,18 @@ def _solve_batch(X: Matrix, members: list[Member]) -> list[Solution]:
             )
         solutions.append(Solution(own, "yes") if proven else _exactly(X, member, own))
     return solutions
+
+
+def _rough_optima(X: Matrix, members: list[Member], masks: Array, starts: Array, moments: Array) -> Array:
+    """On tall data, the optimum of some of the rows saves half of the steps on all."""
+    taken = np.flatnonzero(np.random.default_rng(0).random(X.shape[0]) < 1 / _SAMPLED)
+    ys = {id(member.loss.y): member.loss.y[taken] for member in members}
+    sampled = [
+        replace(m, loss=replace(m.loss, y=ys[id(m.loss.y)], weights=m.loss.weights[taken]), tolerance=None)
+        for m in members
+    ]
+    passes = Passes(matrix.take_rows(X, taken), starts[..., 0].size, members[0].bias, moments)
+    return Descent(passes, sampled, masks, 1e-2).approach(starts, 8)
 
 
 def _is_wide(X: Matrix, member: Member) -> bool:

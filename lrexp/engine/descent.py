@@ -88,17 +88,22 @@ class Descent:
         self._preconditioner = Preconditioner(passes, masks, np.array([member.ridge for member in members]))
         self._history: deque[tuple[Array, Array, Array]] = deque(maxlen=_REMEMBERED_STEPS)
 
+    @np.errstate(all="ignore")  # a member whose values overflow is simply not proven
+    def approach(self, starts: Array, most_steps: int) -> Array:
+        """In single precision, which proves nothing."""
+        coefficients = starts.copy()
+        self._descend(coefficients, np.float32, 0.5 * self._aims, most_steps)
+        return coefficients
+
+    @np.errstate(all="ignore")
     def run(self, starts: Array, most_steps: int) -> tuple[Array, Array]:
         """The coefficients, and for which members the gap is proven to be within the tolerance."""
-        coefficients, everyone = starts.copy(), np.arange(len(starts))
-        with np.errstate(all="ignore"):  # a member whose values overflow is simply not proven
-            self._descend(coefficients, everyone, np.float32, 0.5 * self._aims, most_steps)
-            self._aims = self._aims.clip(TOLERANCE)
-            gaps = self._descend(coefficients, everyone, np.float64, self._aims, most_steps)
-        return coefficients, gaps <= self._aims
+        coefficients, allowed = self.approach(starts, most_steps), self._aims.clip(TOLERANCE)
+        return coefficients, self._descend(coefficients, np.float64, allowed, most_steps) <= allowed
 
-    def _descend(self, coefficients: Array, members: Array, dtype: Any, aims: Array, most_steps: int) -> Array:
+    def _descend(self, coefficients: Array, dtype: Any, aims: Array, most_steps: int) -> Array:
         """In place. Returns bounds on the relative gaps."""
+        members = np.arange(len(coefficients))
         gaps, objective = np.full(len(members), np.inf), self._objective(members, dtype)
         is_first = dtype == np.float32
         state = objective.at(coefficients.copy(), with_curvature=True)
@@ -106,6 +111,7 @@ class Descent:
         lengths, quiet = np.ones(len(members)), np.zeros(len(members))
         self._history.clear()
         for step in range(most_steps + 1):
+            earlier_gaps = gaps.copy()
             coefficients[members], gaps[members] = state.coefficients, self._gaps(members, state, objective.ridges)
             is_active = (gaps[members] > aims[members]) & (quiet < 5) & (lengths > 1e-8) & np.isfinite(state.value)
             if step == most_steps or not is_active.any():
@@ -119,6 +125,15 @@ class Descent:
                 objective, is_active = self._objective(members, dtype), is_active[is_active]
             move = self._direction(members, state.gradient)
             move *= (lengths * is_active).astype(np.float32)[:, None, None]
+            # The pass in double precision can judge what looks like the last step.
+            if (
+                is_first
+                and step
+                and (2 * gaps**2 <= aims * earlier_gaps)[members[is_active]].all()
+                and lengths.min() == 1
+            ):
+                coefficients[members] += move
+                break
             slope = _dots(move, state.gradient)
             wants_curvature = self._preconditioner.is_due(members) and not objective.members[0].loss.is_quadratic
             trial = objective.at(state.coefficients + move, wants_curvature)

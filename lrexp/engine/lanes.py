@@ -1,6 +1,7 @@
 """Sixteen sparse products for about the price of one, as the lanes of vector registers.
 
-LLVM lowers its vectors to whatever the processor has, so this needs no particular instruction set.
+LLVM lowers its vectors to whatever the processor has, so this needs no particular instruction set. The loops take
+`lanes`, a tuple as long as their vectors, since a tuple's length is part of its type.
 """
 
 from typing import Any
@@ -17,34 +18,36 @@ LANES = 16
 
 
 class _Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"lanes({dtype})")
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"lanes({dtype} x {count})")
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
+def _address(context: Any, builder: Any, vector: _Vector, array_type: Any, array: Any, row: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, context.get_value_type(_Vector(array_type.dtype)).as_pointer()), [row])
+    return builder.gep(builder.bitcast(data, context.get_value_type(vector).as_pointer()), [row])
 
 
 @intrinsic
-def _load(_: Any, array: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=4)
+def _load(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    vector = _Vector(array.dtype, lanes.count)
 
-    return _Vector(array.dtype)(array, types.uint64), emit
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, vector, array, *values[:2]), align=4)
+
+    return vector(array, types.uint64, lanes), emit
 
 
 @intrinsic
 def _store(_: Any, array: Any, row: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+        builder.store(values[2], _address(context, builder, vector, array, *values[:2]), align=4)
 
     return types.void(array, types.uint64, vector), emit
 
@@ -55,28 +58,30 @@ def _plus_times(_: Any, total: Any, factor: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = builder.insert_element(ir.Constant(values[0].type, ir.Undefined), values[1], ir.IntType(32)(0))
-        spread = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES))
+        spread = builder.shuffle_vector(
+            first, first, ir.Constant(ir.VectorType(ir.IntType(32), total.count), [0] * total.count)
+        )
         return builder.fadd(values[0], builder.fmul(spread, values[2], flags=["contract"]), flags=["contract"])
 
     return total(total, total.dtype, vector), emit
 
 
-def _scores(X: tuple[Array, Array, Array], W: Array, Z: Array, scratch: Array) -> None:
-    """Z = (XW + b)ᵀ for the rows that `starts` names. W is (features + 1, LANES), with b last."""
+def _scores(X: tuple[Array, Array, Array], W: Array, Z: Array, scratch: Array, lanes: tuple[int, ...]) -> None:
+    """Z = (XW + b)ᵀ for the rows that `starts` names. W is (features + 1, lanes), with b last."""
     values, columns, starts = X
     for first in range(0, len(starts) - 1, len(scratch)):
         count = min(len(scratch), len(starts) - 1 - first)
         for row in range(count):
-            total = _load(W, len(W) - 1)
+            total = _load(W, len(W) - 1, lanes)
             for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
-                total = _plus_times(total, values[at], _load(W, np.uint32(columns[at])))
+                total = _plus_times(total, values[at], _load(W, np.uint32(columns[at]), lanes))
             _store(scratch, row, total)
         for lane in range(len(Z)):
             for row in range(count):
                 Z[lane, np.uint64(first + row)] = scratch[row, lane]
 
 
-def _add_gradient(X: tuple[Array, Array, Array], R: Array, G: Array, scratch: Array) -> None:
+def _add_gradient(X: tuple[Array, Array, Array], R: Array, G: Array, scratch: Array, lanes: tuple[int, ...]) -> None:
     """G += XᵀRᵀ."""
     values, columns, starts = X
     for first in range(0, len(starts) - 1, len(scratch)):
@@ -85,16 +90,16 @@ def _add_gradient(X: tuple[Array, Array, Array], R: Array, G: Array, scratch: Ar
             for row in range(count):
                 scratch[row, lane] = R[lane, np.uint64(first + row)]
         for row in range(count):
-            residual = _load(scratch, row)
+            residual = _load(scratch, row, lanes)
             for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
                 column = np.uint32(columns[at])
-                _store(G, column, _plus_times(_load(G, column), values[at], residual))
+                _store(G, column, _plus_times(_load(G, column, lanes), values[at], residual))
 
 
 SCORES, ADD_GRADIENT = Kernel(_scores), Kernel(_add_gradient)
 
 
-def aligned(rows: int, dtype: Any) -> Array:
-    """Zeros (rows, LANES), none of whose rows straddles more cache lines than it must."""
-    spare = np.zeros((rows + 1) * LANES, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: rows * LANES].reshape(rows, LANES)
+def aligned(rows: int, lanes: int, dtype: Any) -> Array:
+    """Zeros (rows, lanes), none of whose rows straddles more cache lines than it must."""
+    spare = np.zeros(rows * lanes + 16, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: rows * lanes].reshape(rows, lanes)

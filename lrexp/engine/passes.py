@@ -21,14 +21,15 @@ class Passes:
     implicitly, and never copied.
     """
 
-    def __init__(self, X: Matrix, vectors: int, is_centred: bool) -> None:
+    def __init__(self, X: Matrix, vectors: int, is_centred: bool, moments: Array) -> None:
+        """`moments` holds about the columns' means and variances."""
         rows, width = X.shape
         if matrix.is_sparse(X) and (rows * width <= 3 * X.nnz or rows * width <= min(10 * X.nnz, 1_000_000)):
             X = X.toarray()
         self.X = X
-        mean, self.variance = matrix.rough_moments(X)
+        mean, variance = moments
         self.centre = mean if is_centred else np.zeros(width)
-        self.mean_squares = self.variance + (mean - self.centre) ** 2
+        self.mean_squares = variance + (mean - self.centre) ** 2
         self._uses_lanes = matrix.is_sparse(X) and X.nnz >= _WORTH_LANES
         step = (
             _BLOCK_SCORES // vectors
@@ -85,9 +86,11 @@ class Passes:
     def _by_lanes(self, W: Array, residuals: Residuals, gradient: Array) -> None:
         from lrexp.engine import lanes
 
-        X, scratch = self.X, lanes.aligned(64, W.dtype)
-        chunks = [slice(start, start + lanes.LANES) for start in range(0, len(W), lanes.LANES)]
-        weights, sums = ([lanes.aligned(W.shape[1], W.dtype) for _ in chunks] for _ in range(2))
+        # Fewer lanes keep more of the weights in the cache.
+        X, count = self.X, 4 if len(W) <= 4 else lanes.LANES
+        scratch, kind = lanes.aligned(64, count, W.dtype), (0,) * count
+        chunks = [slice(start, start + count) for start in range(0, len(W), count)]
+        weights, sums = ([lanes.aligned(W.shape[1], count, W.dtype) for _ in chunks] for _ in range(2))
         for chunk, own in zip(chunks, weights):
             own[:, : len(W[chunk])] = W[chunk].T
         for number, rows in enumerate(self.blocks):
@@ -96,10 +99,10 @@ class Passes:
                 np.empty((len(W), rows.stop - rows.start), W.dtype),
             )
             for chunk, own in zip(chunks, weights):
-                lanes.SCORES.compiled(part, own, Z[chunk], scratch)
+                lanes.SCORES.compiled(part, own, Z[chunk], scratch, kind)
             R = np.ascontiguousarray(residuals(number, Z))
             for chunk, own in zip(chunks, sums):
-                lanes.ADD_GRADIENT.compiled(part, R[chunk], own, scratch)
+                lanes.ADD_GRADIENT.compiled(part, R[chunk], own, scratch, kind)
                 # Long sums lose digits in single precision, so they are emptied where that is cheap.
                 if rows.stop == X.shape[0] or 200 * X.shape[1] < X.nnz / len(self.blocks):
                     gradient[chunk] += own.T[: len(R[chunk])]

@@ -21,7 +21,11 @@ class Preconditioner:
         self.totals: Array = np.zeros(0)  # (members, outputs) of curvature
         self._inverses = np.zeros(0, np.float32)  # (members, outputs, width) or (members, outputs, width, width)
         self._steps, self._updates = 0, 0
-        self._rows = min(passes.X.shape[0], max(40 * masks.shape[1], 4_000))
+        rows = passes.X.shape[0]  # a sample that costs about a step, and is still large enough
+        self._rows = min(
+            rows, max(int(rows * passes.cost(len(masks)) / gram_cost(passes.X, rows)), 40 * masks.shape[1], 4_000)
+        )
+        self._rows = min(self._rows, 200 * masks.shape[1] + 2_000)
 
     def _is_worth_building(self, members: Array, steps: float) -> bool:
         outputs, width = self.totals.shape[1], self._masks.shape[1]

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from lrexp import __version__
-from lrexp.cli import data_commands, run_commands
+from lrexp.cli import data_commands, run_commands, show_command
 from lrexp.errors import InputError, printable
 
 
@@ -51,7 +51,7 @@ def cli() -> None:
     """
 
 
-for command in (run_commands.run, run_commands.compare, run_commands.report):
+for command in (run_commands.run, run_commands.compare, run_commands.report, show_command.show):
     cli.add_command(command)
 for command in (data_commands.init, data_commands.select, data_commands.predict):
     cli.add_command(command)

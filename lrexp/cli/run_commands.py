@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def _running(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--dry-run", is_flag=True, help="Check the config and data, and list the arms without fitting."),
+        click.option("--dry-run", is_flag=True, help="Check the config and data, and list the models without fitting."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster."),
         options.jobs,
         options.results,
@@ -32,9 +32,9 @@ def _running(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("configs", nargs=-1, required=True, metavar="CONFIG...")
 @_running
 def run(configs: tuple[str, ...], overrides: tuple[str, ...], format: str, dry_run: bool, **where: Any) -> None:
-    """Run every arm of a config.
+    """Fit and compare every model of a config.
 
-    Prints the accuracy table and the finding, and writes RESULTS/<name>/.
+    Prints an overview and the finding, and writes RESULTS/<name>/.
     """
     from lrexp import api
     from lrexp.config import grid

@@ -1,187 +1,173 @@
-"""Figures about arms and features, for one data set of a run."""
+"""Figures that set a run's models against each other."""
 
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from lrexp.arm import count_of
 from lrexp.evaluation.metrics import METRICS
 from lrexp.reporting import views
-from lrexp.reporting.drawing import COLOURS, Chart, log_scale, look, name_points, panels, short
+from lrexp.reporting.drawing import COLOURS, Chart, canvas, finished, listing, log_scale, look
 from lrexp.results.result import Result
-from lrexp.results.table import Row, Table
+from lrexp.results.table import Row
 from lrexp.results.words import arm_name, varying
-from lrexp.selectors.registry import column_of, label_of
-from lrexp.selectors.weights import absolute_weight
 
 _SELECTION_KEYS = ("selector", "chi2", "combine", "refit")
-_PANELS, _ARMS, _WEIGHTS, _NAMED = 4, 24, 20, 7
+_SIZES = ("keep", "threshold")
+_CONTEXTS, _LINES, _MODELS = 4, 8, 24
+_BANDS = "Bands are 95% intervals. Overlapping bands do not mean a tie: the paired tests are sharper."
+_RING: dict[str, Any] = {"ls": "", "marker": "o", "ms": 13, "mfc": "none", "mec": "#000", "mew": 1.3, "zorder": 5}
+_CROSS: dict[str, Any] = {"ls": "", "marker": "x", "ms": 8, "mec": "#000", "mew": 1.5, "zorder": 5}
+Lines = dict[str, list[Row]]
 
 
-def charts(result: Result, data: int) -> Iterator[Chart]:
-    arms, metric = result.of_data(result.accuracy, data), result.record["metric"]
-    keys = varying(arms, result.record["keys"])
-    rows = sorted(arms, key=lambda row: -METRICS[metric].sign * row[metric])
-    contexts = _contexts(rows, keys)
-    if any(len(line) > 1 for lines in contexts.values() for line in lines.values()):
-        yield _by_features_kept(contexts, metric)
-    elif len(rows) > 1:
-        yield _arms(rows, keys, metric)
-    model = result.record["datasets"][data]["shown_model"]
-    ranks, name = result.of_shown_fit(result.ranks, data), views.model_name(result, model)
-    about_model = f" Model: {name}." if name else ""
-    scores = [s for s in views.main_scores(result) if _has(ranks, column_of(s, result.record["chi2"]) + "_rank")]
-    if (len(scores) > 1 and len(ranks) > 2 and scores[0] != absolute_weight.name) or (
-        len(scores) > 1 and "compared" in result.record
-    ):
-        yield _score_against_score(result, ranks, scores, result.of_shown_fit(result.agreement, data), about_model)
-    if _has(ranks, "weight"):
-        yield _weights(ranks, about_model)
-    if any(row["stability"] is not None for lines in contexts.values() for line in lines.values() for row in line):
-        yield _stability(contexts)
+class Comparisons:
+    """For one data set."""
 
+    def __init__(self, result: Result, data: int) -> None:
+        arms = result.of_data(result.accuracy, data)
+        self._metric, self._label = result.record["metric"], views.metric_label(result)
+        self._size, self._saved = views.size_column(result), views.saved_arms(result)
+        self._keys, self._rows = varying(arms, result.record["keys"]), result.record["datasets"][data]["rows"]
+        self._best_first = sorted(
+            (row for row in arms if row[self._metric] is not None),
+            key=lambda row: (row["arm"] not in self._saved, -METRICS[self._metric].sign * row[self._metric]),
+        )
 
-def _has(table: Table, column: str) -> bool:
-    return column in table.columns and not np.isnan(table[column]).all()
+    def charts(self, brief: bool) -> Iterator[Chart]:
+        outer = [key for key in self._keys if key not in (*_SELECTION_KEYS, *_SIZES)]
+        inner = [key for key in _SELECTION_KEYS if key in self._keys or key == "selector"]
+        contexts = {title: _grouped(rows, inner) for title, rows in _grouped(self._best_first, outer).items()}
+        by_size = {title: lines for title, lines in contexts.items() if any(len(line) > 1 for line in lines.values())}
+        if "train_rows" in self._keys:
+            yield from self._learning_curves()
+        shown = list(by_size.items())[: 1 if brief else _CONTEXTS]
+        for number, (title, lines) in enumerate(shown, 1):
+            cut = f" Of {len(by_size):,} settings, {len(shown)} are drawn." if len(shown) < len(by_size) else ""
+            name = f"features-kept-{number}" if number > 1 else "features-kept"
+            heading = f"Held-out {self._label} against {self._size} kept" + (f": {title}" if outer else "")
+            figure = self._by_size(lines, self._metric, self._label)
+            yield Chart(name, heading, _BANDS + cut if number == 1 else "", figure)
+        if not by_size and len(self._best_first) > 1:
+            yield self._models()
+        for title, lines in [] if brief else shown[:1]:
+            if any(row["stability"] is not None for line in lines.values() for row in line):
+                caption = "1: every split of the rows keeps the same ones. 0: no more alike than random choices."
+                heading = "Stability of the selection" + (f": {title}" if outer else "")
+                yield Chart("stability", heading, caption, self._by_size(lines, "stability", "stability"))
 
+    def _draw(self, axes: Axes, line: list[Row], x: list[float], column: str, index: int) -> Any:
+        # Hollow markers of several sizes stay visible where lines tie.
+        size = 3.5 + 1.4 * (index % 4) if len(x) <= 30 else 0
+        handle = axes.plot(x, [row[column] for row in line], lw=1.3, ms=size, mfc="none", **look(index))[0]
+        if column == self._metric:
+            ends = ([float("nan") if row[end] is None else row[end] for row in line] for end in ("low", "high"))
+            axes.fill_between(x, *ends, color=look(index)["color"], alpha=0.11, lw=0)
+        return handle
 
-def _contexts(best_first: list[Row], keys: list[str]) -> dict[str, dict[str, list[Row]]]:
-    """The best few settings of the keys that are not about selection; in each, a line for each selector."""
-    outer = [key for key in keys if key not in (*_SELECTION_KEYS, "keep", "threshold")]
-    inner = [key for key in _SELECTION_KEYS if key in keys or key == "selector"]
-    titles = [arm_name(row, outer) if outer else "" for row in best_first]
-    shown = list(dict.fromkeys(titles))[:_PANELS]
-    contexts: dict[str, dict[str, list[Row]]] = {}
-    for title, row in sorted(zip(titles, best_first), key=lambda pair: pair[1]["arm"]):
-        if title in shown:
-            contexts.setdefault(title, {}).setdefault(arm_name(row, inner), []).append(row)
-    return contexts
+    def _mark(self, axes: Axes, points: list[tuple[Row, float, float]]) -> dict[str, Any]:
+        marks = {
+            "the saved model": ([(x, y) for row, x, y in points if row["arm"] in self._saved], _RING),
+            "did not converge": ([(x, y) for row, x, y in points if row["converged"] == "no"], _CROSS),
+        }
+        return {name: axes.plot(*zip(*spots), **style)[0] for name, (spots, style) in marks.items() if spots}
 
-
-def _lines(contexts: dict[str, dict[str, list[Row]]], column: str, title: str, height: float) -> Any:
-    figure, all_axes = panels(len(contexts), height if len(contexts) < 4 else 2.7, sharey=True, sharex=True)
-    names = list(dict.fromkeys(name for lines in contexts.values() for name in lines if name != "all features"))
-    handles, banded = {}, column != "stability"
-    sizes = [row["features"] for lines in contexts.values() for name in names for row in lines.get(name, [])]
-    for axes, (context, lines) in zip(all_axes, contexts.items()):
-        for name, line in lines.items():
-            line = sorted((row for row in line if row[column] is not None), key=lambda row: row["features"])
-            x, y, low, high = ([row[key] for row in line] for key in ("features", column, "low", "high"))
-            if line and name == "all features":
-                axes.axhspan(low[0], high[0], color="#000", alpha=0.07, lw=0)
-                handles[f"all {x[0]:,.0f} features"] = axes.axhline(y[0], color="#333", ls="--", lw=1.1)
+    def _by_size(self, lines: Lines, column: str, label: str) -> Any:
+        axes, legend, points = canvas(), {}, []
+        selectors = sorted((name for name in lines if lines[name][0]["selector"] != "none"), key=str.lower)
+        for name, line in sorted(lines.items()):
+            line = sorted((row for row in line if row[column] is not None), key=lambda row: row[self._size])
+            x = [row[self._size] for row in line]
+            if line and name in selectors:
+                legend[name] = self._draw(axes, line, x, column, selectors.index(name))
             elif line:
-                index = names.index(name)
-                # Hollow markers of several sizes stay visible where selectors tie.
-                size = (4 + 1.6 * (index % 4)) * (len(x) <= 25)
-                handles[name] = axes.plot(x, y, lw=1.4, ms=size, mfc="none", **look(index))[0]
-                if banded:
-                    axes.fill_between(x, low, high, color=look(index)["color"], alpha=0.13, lw=0)
-        _size_axis(axes, sizes)
-        axes.set_title(short(context, 60))
+                if line[0]["low"] is not None:
+                    axes.axhspan(line[0]["low"], line[0]["high"], color="#000", alpha=0.06, lw=0)
+                legend[f"all {self._size}"] = axes.axhline(line[0][column], color="#333", ls="--", lw=1.1)
+            points += [(row, size, row[column]) for row, size in zip(line, x)]
+        legend |= self._mark(axes, points)
+        _count_axis(axes, [x for _, x, _ in points])
+        axes.set(xlabel=f"{self._size} kept", ylabel=label)
         axes.grid()
-    figure.supxlabel("features kept", fontsize=9)
-    figure.supylabel(title, fontsize=9)
-    figure.legend(
-        handles.values(),
-        [short(n, 44) for n in handles],
-        loc="outside upper center",
-        ncols=5 if max(map(len, handles)) < 20 else 3,
-    )
-    return figure
+        return finished(axes, legend)
+
+    def _learning_curves(self) -> Iterator[Chart]:
+        """Each selector at the saved model's settings, where there are too many to draw."""
+        keys = [key for key in self._keys if key != "train_rows"]
+        lines = _grouped([row for row in self._best_first if row["train_rows"] != "tuned"], keys)
+        cut, first = "", self._best_first[0]
+        if len(lines) > _LINES:
+            first = next((row for row in self._best_first if row["selector"] != "none"), first)
+            fixed = [key for key in keys if key not in _SELECTION_KEYS]
+            alike = [name for name, line in lines.items() if all(line[0][key] in (None, first[key]) for key in fixed)]
+            cut = f" Of {len(lines):,} settings, those nearest the best are drawn."
+            lines = {name: lines[name] for name in alike[:_LINES]}
+        axes, legend, points, ticks = canvas(), {}, [], {}
+        for index, (name, line) in enumerate(sorted(lines.items())):
+            line = sorted(line, key=lambda row: count_of(row["train_rows"], self._rows))
+            x: list[float] = [count_of(row["train_rows"], self._rows) for row in line]
+            legend[name] = self._draw(axes, line, x, self._metric, index)
+            points += [(row, size, row[self._metric]) for row, size in zip(line, x)]
+            ticks |= {size: str(row["train_rows"]) for row, size in zip(line, x)}
+        if ticks:
+            log_scale(axes, "x")
+            named = sorted(ticks)[::-1][:: -(-len(ticks) // 6)]
+            axes.set_xticks(named, [ticks[size] for size in named])
+            axes.set(xlabel="training rows", ylabel=self._label)
+            axes.grid()
+            figure = finished(axes, legend | self._mark(axes, points))
+            yield Chart("learning", f"Held-out {self._label} as training rows grow", _BANDS + cut, figure)
+
+    def _models(self) -> Chart:
+        rows = sorted(self._best_first[:_MODELS], key=lambda row: row["arm"])
+        axes = listing([arm_name(row, self._keys) for row in rows], 30)
+        for place, row in enumerate(rows):
+            axes.plot([row["low"], row["high"]], [place, place], color=COLOURS[0], lw=1.6, alpha=0.55)
+        axes.plot([row[self._metric] for row in rows], range(len(rows)), "o", color=COLOURS[0], ms=5)
+        legend = self._mark(axes, [(row, row[self._metric], place) for place, row in enumerate(rows)])
+        axes.set_xlabel(self._label)
+        axes.grid(axis="x")
+        cut = f" The best {_MODELS} of {len(self._best_first):,}." if len(self._best_first) > _MODELS else ""
+        title = f"Held-out {self._label} of each model"
+        return Chart("models", title, "Lines are 95% intervals." + cut, finished(axes, legend))
 
 
-def _size_axis(axes: Axes, sizes: list[float]) -> None:
+def _grouped(rows: list[Row], keys: list[str]) -> Lines:
+    groups: Lines = {}
+    for row in rows:
+        groups.setdefault(arm_name(row, keys), []).append(row)
+    return groups
+
+
+def _count_axis(axes: Axes, sizes: list[float]) -> None:
     if min(sizes) > 0 and max(sizes) > 15 * min(sizes):
         log_scale(axes, "x")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(sizes) < 300 else (1,)))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
 
 
-def _by_features_kept(contexts: dict[str, dict[str, list[Row]]], metric: str) -> Chart:
-    words = metric.replace("_", " ")
-    caption = "Bands are 95% intervals. Overlapping bands do not mean a tie: the paired tests are sharper."
-    caption += f" At most {_PANELS} settings of the other keys are shown, the best." * (len(contexts) == _PANELS)
-    return Chart(
-        "features-kept", f"Held-out {words} against features kept", caption, _lines(contexts, metric, words, 3.9)
-    )
-
-
-def _stability(contexts: dict[str, dict[str, list[Row]]]) -> Chart:
-    figure = _lines(contexts, "stability", "stability", 3)
-    figure.axes[0].set_ylim(min(figure.axes[0].get_ylim()[0], 0), 1.05)
-    caption = "1: every split keeps the same features. 0: no more alike than random choices (Nogueira's measure)."
-    return Chart("stability", "Stability of the selection", caption, figure)
-
-
-def _arms(best_first: list[Row], keys: list[str], metric: str) -> Chart:
-    rows = sorted(best_first[:_ARMS], key=lambda row: row["arm"])
-    figure, (axes,) = panels(1, 0.9 + 0.25 * len(rows))
-    selectors = list(dict.fromkeys(row["selector"] for row in rows))
-    for place, row in enumerate(rows):
-        colour = look(selectors.index(row["selector"]))["color"]
-        axes.plot([row["low"], row["high"]], [place, place], color=colour, lw=1.6, alpha=0.55)
-        axes.plot(row[metric], place, "o", color=colour, ms=5)
-    axes.set_yticks(range(len(rows)), [short(arm_name(row, keys), 62) for row in rows])
-    axes.set(xlabel=metric.replace("_", " "), ylim=(len(rows) - 0.4, -0.6))
-    axes.grid(axis="x")
-    cut = f" The best {_ARMS} of {len(best_first):,} arms." if len(best_first) > _ARMS else ""
-    return Chart("arms", f"The {metric.replace('_', ' ')} of each arm", "Lines are 95% intervals." + cut, figure)
-
-
-def _score_against_score(result: Result, ranks: Table, scores: list[str], agreement: Table, about_model: str) -> Chart:
-    figure, all_axes = panels(len(scores) - 1, 3.9)
-    columns = [column_of(score, result.record["chi2"]) for score in scores]
-    values = [np.abs(ranks["weight" if column == "abs_weight" else column]) for column in columns]
-    pending = []
-    for axes, score, column, y in zip(all_axes, scores[1:], columns[1:], values[1:]):
-        x, many = _placed(axes, "x", values[0]), len(ranks) > 300
-        y = _placed(axes, "y", y)
-        axes.plot(
-            x, y, "o", color=COLOURS[0], ms=1.6 if many else 4.5, alpha=0.25 if many else 0.7, mew=0, rasterized=many
-        )
-        # On a log scale, a gap among the best features outweighs one among the worst.
-        gap = np.abs(np.log((ranks[f"{columns[0]}_rank"] + 2) / (ranks[f"{column}_rank"] + 2)))
-        named = [j for j in np.argsort(-gap, kind="stable")[:_NAMED] if gap[j] > 0]
-        axes.plot(x[named], y[named], "o", color=COLOURS[1], ms=5)
-        pending.append((axes, x[named], y[named], [ranks["feature"][j] for j in named]))
-        rho = next(row["spearman"] for row in agreement if {row["a"], row["b"]} == {scores[0], score})
-        axes.set(xlabel=label_of(scores[0]), ylabel=label_of(score), title="" if rho is None else f"Spearman {rho:.2f}")
-        axes.grid()
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-    for arguments in pending:
-        name_points(*arguments)
-    title = f"{label_of(scores[0])} against {' and '.join(map(label_of, scores[1:]))}"
-    caption = "A dot is a feature; the named ones disagree most in rank. A log axis draws tiny values at its floor."
-    return Chart("scores", title, caption + about_model, figure)
-
-
-def _placed(axes: Axes, side: str, values: np.ndarray) -> np.ndarray:
-    """On a log scale where the values need one; the tiniest are then drawn at its floor."""
-    if not values.max() > 12 * np.median(values):
-        return values
-    log_scale(axes, side)
-    return values.clip(max(values[values > 0].min(), values.max() * 1e-5))
-
-
-def _weights(ranks: Table, about_model: str) -> Chart:
-    top = ranks.take(np.argsort(ranks["abs_weight_rank"], kind="stable")[:_WEIGHTS])
-    weights, places, has_odds = top["weight"], range(len(top)), _has(top, "odds_ratio")
-    figure, (axes,) = panels(1, 0.9 + 0.22 * len(top))
-    axes.barh(places, weights, 0.7, color=[COLOURS[int(weight < 0)] for weight in weights])
-    axes.axvline(0, color="#333", lw=0.8)
-    axes.set_yticks(places, list(map(short, top["feature"])))
-    axes.set(xlabel="weight" if "class" not in top.columns or has_odds else "|weight|, combined over classes")
-    axes.set_ylim(len(top) - 0.4, -0.6)
-    axes.grid(axis="x")
-    caption = f"The {len(top)} largest of {len(ranks):,}." if len(top) < len(ranks) else "All features."
-    if has_odds:
-        odds = axes.secondary_yaxis("right")
-        odds.set_yticks(places, [f"× {ratio:.3g}" for ratio in top["odds_ratio"]])
-        odds.set_ylabel("odds ratio")
-        caption += " One more unit of a feature multiplies the odds of the positive class by its odds ratio."
-    return Chart("weights", "Weights and odds ratios" if has_odds else "Weights", caption + about_model, figure)
+def critical_differences(result: Result) -> Chart:
+    """Demšar's diagram, with the names on one side so that it fits a narrow page."""
+    rows, keys = list(result.across)[:_MODELS], views.across_keys(result)
+    ranks, last = [row["mean_rank"] for row in rows], len(rows) - 1
+    spans = [(a, min(b, last)) for a, b in result.record["across"]["alike"] if a < last]
+    axes = listing([f"{arm_name(row, keys)} ({row['mean_rank']:.2f})" for row in rows], 34)
+    top, left = -0.8 - 0.45 * len(spans), max(min(ranks) - 0.5, 0.8)
+    for place, rank in enumerate(ranks):
+        axes.plot([left, rank, rank], [place, place, top], color=COLOURS[0], lw=1)
+    for level, (a, b) in enumerate(spans, 1):
+        axes.plot([ranks[a], ranks[b]], [top + 0.45 * level] * 2, color="#000", lw=3.5, solid_capstyle="round")
+    axes.set(xlim=(left, max(ranks) + 0.3), ylim=(last + 0.5, top), xlabel="mean rank (1 is the best)")
+    axes.xaxis.tick_top()
+    axes.xaxis.set_label_position("top")
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set_visible(True)
+    caption = "A thick bar joins settings that no test tells apart (Wilcoxon's, adjusted for all pairs)."
+    if len(rows) < len(result.across):
+        caption += f" The best {len(rows)} of {len(result.across):,}."
+    if not spans:
+        caption += " There is none here: neighbours differ, or there are too many pairs to test them all."
+    return Chart("critical-difference", "Critical-difference diagram", caption, finished(axes))

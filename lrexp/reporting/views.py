@@ -1,195 +1,216 @@
-"""Results cut down for people. The terminal, summary.md and the report all show these."""
+"""A run's models, cut down for people. The terminal, summary.md and the report all show these."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from lrexp.errors import counted
 from lrexp.evaluation.metrics import METRICS
-from lrexp.evaluation.statistics import SIGNIFICANT
-from lrexp.results.formats import rounded
 from lrexp.results.result import Result
-from lrexp.results.table import Table
+from lrexp.results.table import Row, Table
 from lrexp.results.words import arm_name, varying
-from lrexp.selectors.registry import SELECTORS, column_of, label_of
-from lrexp.selectors.weights import STUDY_WEIGHTS, absolute_weight
+
+SAVED, UNCONVERGED = "→", "†"
+ABOUT_UNCONVERGED = f"{UNCONVERGED} did not converge, and took no part in any test."
+_DATA_LINES = 3
 
 
-def data_line(data: dict[str, Any]) -> str:
-    parts = [f"{counted(data['rows'], 'row')}, {counted(data['features'], 'feature')}"]
+def data_line(data: dict[str, Any], unit: str) -> str:
+    rows = counted(data["rows"], "row")
+    if data["unlabelled"]:
+        rows += f" ({data['unlabelled']:,} more left out for lack of a label)"
+    by_column = unit == "column" and data["columns"]
+    parts = [f"{rows}, {counted(data['columns'], 'column') if by_column else counted(data['features'], 'feature')}"]
     label = f"label {data['label']}, " if data["label"] else ""
     if data["positive"] is not None:
-        parts.append(
-            f"{label}positive class {data['positive']} ({data['classes'][data['positive']] / data['rows']:.0%})"
-        )
+        share = data["classes"][data["positive"]] / data["rows"]
+        parts.append(f"{label}positive class {data['positive']} ({share:.0%})")
     else:
         parts.append(label + (counted(len(data["classes"]), "class") if data["classes"] else "a real target"))
     if data["sha256"]["train"] == data["sha256"].get("test"):
         parts.append("scored on its training rows")
     elif data["test_rows"]:
         parts.append(f"tested on {counted(data['test_rows'], 'other row')}")
+    elif data["time"]:
+        parts.append(f"trained on earlier rows and tested on later ones, by {data['time']}")
     else:
-        parts.append(f"{data['folds']}-fold cross-validation" + f" × {data['repeats']}" * (data["repeats"] > 1))
+        repeated = f" × {data['repeats']}" if (data["repeats"] or 1) > 1 else ""
+        parts.append(f"{data['folds']}-fold cross-validation{repeated}")
+    if data["group"]:
+        parts.append(f"rows of one {data['group']} stay together")
     return "; ".join(parts)
 
 
 def heading(result: Result) -> list[str]:
-    """The run's name, its data, and what all arms have in common."""
-    record = result.record
-    datasets = record["datasets"]
+    """The run's name, its data, and what all its models have in common."""
+    record, datasets = result.record, result.record["datasets"]
     lines = [record["name"] + (f": {record['about']}" if record["about"] else "")]
-    lines += [(f"{data['name']}: " if len(datasets) > 1 else "") + data_line(data) for data in datasets]
-    constant = dict(record["fixed"])
+    if len(datasets) > _DATA_LINES:
+        rows, features = (_span([data[key] for data in datasets]) for key in ("rows", "features"))
+        unlabelled = sum(data["unlabelled"] for data in datasets)
+        left_out = f"; {counted(unlabelled, 'row')} left out for lack of a label" if unlabelled else ""
+        lines.append(f"{len(datasets):,} data sets of {rows} rows and {features} features{left_out}")
+    else:
+        prefix = "{}: " if len(datasets) > 1 else ""
+        lines += [prefix.format(data["name"]) + data_line(data, record["unit"]) for data in datasets]
+    constant = {key: value for key, value in record["fixed"].items() if key not in shown_keys(result)}
     for key in set(record["keys"]) - {*shown_keys(result), "selector", "bias", "reweight"}:
         constant[key] = next((cell for cell in result.accuracy[key] if cell is not None), None)
-    if "chi2" not in constant and "compared" in record and record["chi2"] in record["compared"]:
+    if "chi2" not in constant and record["chi2"] in record.get("compared", ()):
         constant["chi2"] = record["chi2"].removeprefix("chi2-")
     settings = [f"{key} {constant[key]}" for key in sorted(constant, key=str.lower) if constant[key] is not None]
-    return lines + [", ".join(settings)] * bool(settings)
+    return [*lines, ", ".join(settings)] if settings else lines
+
+
+def _span(counts: list[int]) -> str:
+    return " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
 
 
 def shown_keys(result: Result) -> list[str]:
-    keys = varying(result.accuracy, result.record["keys"])
-    return sorted(keys, key=lambda key: key != "data")
+    return sorted(varying(result.accuracy, result.record["keys"]), key=lambda key: key != "data")
 
 
-def _fixed(value: float | None, sign: str = "") -> str:
+def metric_label(result: Result) -> str:
+    return METRICS[result.record["metric"]].label
+
+
+def size_column(result: Result) -> str:
+    """The accuracy table's column that counts what `keep` counts."""
+    return "columns" if "columns" in result.accuracy.columns else "features"
+
+
+def saved_arms(result: Result) -> set[int]:
+    return {data["model"]["arm"] for data in result.record["datasets"] if data["model"]}
+
+
+def marked_name(row: Row, keys: Sequence[str]) -> str:
+    return arm_name(row, keys) + (f" {UNCONVERGED}" if row["converged"] == "no" else "")
+
+
+def fixed(value: float | None, sign: str = "") -> str:
     if value is None:
         return ""
-    return f"{value:{sign}.4f}" if abs(value) < 1e7 else f"{value:{sign}.4g}"
+    return f"{value:{sign}.{4 if abs(value) < 1000 else 1}f}" if abs(value) < 1e9 else f"{value:{sign}.4g}"
 
 
 def _interval(low: float | None, high: float | None, sign: str = "") -> str:
-    return "" if low is None else f"{_fixed(low, sign)} to {_fixed(high, sign)}"
+    return "" if low is None else f"{fixed(low, sign)} to {fixed(high, sign)}"
 
 
 def _p(p: float | None) -> str:
     return "" if p is None else "<.001" if p < 0.001 else f"{p:.3f}"
 
 
-def _key_cells(row: dict[str, Any], keys: list[str]) -> dict[str, str]:
+def key_cells(row: Row, keys: Sequence[str]) -> dict[str, str]:
     return {key: "" if row[key] is None else str(row[key]) for key in keys}
+
+
+def without_blank_columns(table: Table) -> Table:
+    return Table({name: column for name, column in table.columns.items() if set(column) - {"", None}})
+
+
+def _marks(row: Row, saved: set[int]) -> dict[str, str]:
+    return {"": SAVED if row["arm"] in saved else UNCONVERGED if row["converged"] == "no" else ""}
+
+
+def about_marks(cells: Sequence[str]) -> list[str]:
+    """What the marks mean, of those that stand in these cells."""
+    meanings = {SAVED: f"{SAVED} is the saved model.", UNCONVERGED: ABOUT_UNCONVERGED}
+    return [meaning for mark, meaning in meanings.items() if any(mark in cell for cell in cells)]
 
 
 def accuracy(result: Result, wide: bool = False) -> Table:
     """`wide` adds what a page has room for."""
-    metric, keys, table = result.record["metric"], shown_keys(result), result.accuracy
-    usual = "accuracy" if "accuracy" in table.columns else "r2"
+    metric, keys, size, saved = result.record["metric"], shown_keys(result), size_column(result), saved_arms(result)
     rows = []
-    for row in table:
-        shown = {"arm": row["arm"]} if wide else {}
-        shown |= _key_cells(row, keys) | {"features": round(row["features"])}
-        shown |= {metric: _fixed(row[metric]), "95% interval": _interval(row["low"], row["high"])}
-        shown |= {"delta": _fixed(row["delta"], "+")}
+    for row in result.accuracy:
+        shown: Row = _marks(row, saved) | ({"no.": str(row["arm"])} if wide else {})
+        shown |= key_cells(row, keys) | {size: str(round(row[size]))}
+        shown |= {metric_label(result): fixed(row[metric]), "95% interval": _interval(row["low"], row["high"])}
+        shown |= {"change": fixed(row["delta"], "+")}
         if wide:
-            shown |= {"its interval": _interval(row["delta_low"], row["delta_high"], "+"), "against": row["baseline"]}
-        shown |= {"p": _p(row["p"])}
-        shown |= {usual: _fixed(row[usual])}
-        shown |= {"stability": "" if row["stability"] is None else f"{row['stability']:.2f}"}
-        rows.append(shown | {"converged": "" if row["converged"] == "yes" else row["converged"]})
-    return _without_blank_columns(Table.from_rows(rows))
+            shown |= {"its interval": _interval(row["delta_low"], row["delta_high"], "+")}
+            shown |= {"against no.": str(row["baseline"] or "")}
+        shown |= {"p": _p(row["p"]), "stability": "" if row["stability"] is None else f"{row['stability']:.2f}"}
+        rows.append(shown | {"converged": "" if row["converged"] in ("yes", "no") else row["converged"]})
+    return without_blank_columns(Table.from_rows(rows))
 
 
 def metrics(result: Result) -> Table:
-    keys, names = shown_keys(result), [name for name in result.accuracy.columns if name in METRICS]
+    labels = {name: metric.label for name, metric in METRICS.items()} | {"calibration_slope": "calibration slope"}
+    names, keys, saved = [n for n in result.accuracy.columns if n in labels], shown_keys(result), saved_arms(result)
     rows = [
-        {"arm": row["arm"]} | _key_cells(row, keys) | {name: _fixed(row[name]) for name in names}
+        _marks(row, saved) | key_cells(row, keys) | {labels[name]: fixed(row[name]) for name in names}
         for row in result.accuracy
     ]
-    return Table.from_rows(rows)
-
-
-def accuracy_by_size(result: Result) -> Table | None:
-    """A long table folded to a column for each `keep`; None where that would not help."""
-    metric, table = result.record["metric"], result.accuracy
-    sizes = [size for size in dict.fromkeys(table["keep"]) if size is not None]
-    selecting = [row for row in table if row["selector"] != "none"]
-    if len(table) <= 20 or not 2 <= len(sizes) <= 7 or any(row["keep"] is None for row in selecting):
-        return None
-    keys = [key for key in shown_keys(result) if key != "keep"]
-    unselected = {row["arm"]: row for row in table if row["selector"] == "none"}
-    if set(unselected) - {row["baseline"] for row in selecting}:
-        return None
-    rows: dict[Any, dict[str, str]] = {}
-    for row in selecting:
-        shown = rows.setdefault(tuple(row[key] for key in keys), _key_cells(row, keys))
-        differs = row["p"] is not None and row["p"] < SIGNIFICANT
-        shown[f"keep {row['keep']}"] = "*" * differs + _fixed(row[metric])
-        shown["all features"] = _fixed(unselected[row["baseline"]][metric]) if row["baseline"] in unselected else ""
-    names = [*keys, *(f"keep {size}" for size in sizes), "all features"]
-    return _without_blank_columns(Table.from_rows(list(rows.values()), names))
-
-
-def _without_blank_columns(table: Table) -> Table:
-    return Table({name: column for name, column in table.columns.items() if set(column) - {"", None}})
+    return without_blank_columns(Table.from_rows(rows))
 
 
 def pairs(result: Result, most: int) -> Table:
     """The smallest p first, but pairs of sizes, which seldom surprise, last."""
-    keys, table = shown_keys(result), result.pairs
-    rows = [
-        _key_cells(row, ["key", "a", "b"])
-        | {
-            "where": ""
-            if all(row[key] is None for key in keys)
-            else arm_name(row, [k for k in keys if row[k] is not None])
+    keys, table, rows = shown_keys(result), result.pairs, []
+    order = np.lexsort((np.array(table["p"], float), [key in ("keep", "train_rows") for key in table["key"]]))
+    for row in table.take(order[:most]):
+        shared = [key for key in keys if row[key] is not None]
+        shown = {"setting": row["key"]} | key_cells(row, "ab") | {"where": arm_name(row, shared) if shared else ""}
+        shown |= {
+            "a - b": fixed(row["delta"], "+"),
+            "95% interval": _interval(row["delta_low"], row["delta_high"], "+"),
         }
-        | {"a - b": _fixed(row["delta"], "+"), "95% interval": _interval(row["delta_low"], row["delta_high"], "+")}
-        | {"p": _p(row["p"])}
-        for row in table.take(np.lexsort((table["p"], [key == "keep" for key in table["key"]]))[:most])
-    ]
-    return _without_blank_columns(Table.from_rows(rows))
+        rows.append(shown | {"p": _p(row["p"])})
+    return without_blank_columns(Table.from_rows(rows))
 
 
-def main_scores(result: Result) -> list[str]:
-    standard = [result.record["chi2"], *STUDY_WEIGHTS]
-    return result.record.get("compared") or list(filter(None, standard))
+def operating_points(result: Result, data: int) -> Table:
+    """For two classes: what each pictured model finds and misses, in one pass over the held-out rows."""
+    about, arms = result.record["datasets"][data], result.of_data(result.accuracy, data)
+    by_number, keys, rows = {row["arm"]: row for row in arms}, varying(arms, result.record["keys"]), []
+    for curve in result.figure_data[data]["curves"]:
+        if about["positive"] is not None and curve["confusion"]:
+            (passed, alarms), (missed, found) = np.array(curve["confusion"]) / (about["repeats"] or 1)
+            row = by_number[curve["arm"]]
+            shown = _marks(row, saved_arms(result)) | {"model": arm_name(row, keys)}
+            shown["precision"] = f"{found / (found + alarms):.3f}" if found + alarms else ""
+            shown["recall"] = f"{found / (found + missed):.3f}" if found + missed else ""
+            counts = {"found": found, "missed": missed, "false alarms": alarms, "rightly passed": passed}
+            rows.append(shown | {name: f"{count:.0f}" for name, count in counts.items()})
+    return without_blank_columns(Table.from_rows(rows))
 
 
-def model_name(result: Result, cells: dict[str, Any]) -> str:
-    keys = [key for key in result.record["model_keys"] if cells[key] is not None]
-    return arm_name(cells, keys) if keys else ""
+def across_keys(result: Result) -> list[str]:
+    return varying(result.across, [key for key in result.record["keys"] if key in result.across.columns])
 
 
-def ranks(result: Result, data: int, top: int) -> tuple[Table, int]:
-    """One model's best features by the first score, and how many features there are."""
-    table = result.of_shown_fit(result.ranks, data)
-    columns = {score: column_of(score, result.record["chi2"]) for score in main_scores(result)}
-    columns = {s: c for s, c in columns.items() if not np.isnan(table.columns.get(f"{c}_rank", np.nan)).all()}
-    if not columns:
-        return Table({}), len(table)
-    best = table.take(np.argsort(table[f"{next(iter(columns.values()))}_rank"], kind="stable")[: top or None])
-    shown: dict[str, Any] = {"feature": best["feature"]}
-    for score, column in columns.items():
-        title, column_with_values = ("w", "weight") if score == absolute_weight.name else (label_of(score), column)
-        if score not in SELECTORS or SELECTORS[score].uses != "fits":
-            shown[title] = _column_for_reading(best[column_with_values])
-        ranked = (
-            "|w|"
-            if title == "w"
-            else "chi2"
-            if column == "chi2"
-            else score.removeprefix("chi2-").removesuffix("-weight")
-        )
-        shown[f"{ranked} rank"] = [f"{rank:.10g}" for rank in best[f"{column}_rank"].tolist()]
-    return Table(shown), len(table)
+def mean_ranks(result: Result) -> Table:
+    keys, metric, rows = across_keys(result), result.record["metric"], []
+    for row in result.across:
+        shown = key_cells(row, keys) | {"mean rank": f"{row['mean_rank']:.2f}"}
+        shown[f"mean {metric_label(result)}"] = fixed(row[metric])
+        rows.append(shown | key_cells(row, ("wins", "ties", "losses")) | {"p": _p(row["p"])})
+    return Table.from_rows(rows)
 
 
-def _column_for_reading(values: np.ndarray) -> list[str]:
-    """With one number of decimals, unless that would hide the smaller values."""
-    sizes = np.abs(values)
-    if not 0.01 <= sizes.max() < 1e9:
-        return list(map(rounded, values.tolist()))
-    return [f"{value:.{1 if sizes.max() >= 1000 else 4}f}" for value in values.tolist()]
-
-
-def agreement(result: Result) -> Table:
-    """Spearman's correlation: a model a row, a pair of scores a column."""
-    wanted, keys = set(main_scores(result)), result.record["model_keys"]
-    rows: dict[Any, dict[str, str]] = {}
-    for row in result.agreement:
-        if {row["a"], row["b"]} <= wanted:
-            shown = rows.setdefault(tuple(row[key] for key in keys), _key_cells(row, keys))
-            pair = " vs ".join(label_of(row[side]) for side in "ab")
-            shown[pair] = "ties" if row["spearman"] is None else f"{row['spearman']:.3f}"
-    return Table.from_rows(list(rows.values()))
+def data_by_selector(result: Result, most: int) -> tuple[Table, str]:
+    """A column for each selector at its best-ranked settings, or else for the best settings; and what it shows."""
+    keys, metric, ranked = across_keys(result), result.record["metric"], list(result.across)
+    leaders: dict[Any, Row] = {}
+    for place, row in enumerate(ranked):
+        leaders.setdefault(row["selector"] if "selector" in keys else place, row)
+    shown, datasets = list(leaders.values())[:most], result.record["datasets"]
+    first = "selector" if "selector" in keys else keys[0]
+    others = [key for key in keys if key != first] if first == "selector" else []
+    columns = {"data": [*(data["name"] for data in datasets), *others, "mean rank"]}
+    by_data = [result.of_data(result.accuracy, index) for index in range(len(datasets))]
+    for leader in shown:
+        # A key such as `multiclass` may mean nothing on one data set.
+        cells = [table.where({key: leader[key] for key in keys if set(table[key]) != {None}}) for table in by_data]
+        name = arm_name(leader, [first] if first == "selector" else keys)
+        values = [fixed(table[metric][0]) if len(table) else "" for table in cells]
+        columns[name] = [*values, *key_cells(leader, others).values(), f"{leader['mean_rank']:.2f}"]
+    caption = f"Cells are held-out {metric_label(result)}."
+    if others:
+        caption += f" Each selector is at the {' and '.join(others)} that ranks best over all the sets."
+    if len(shown) < len(leaders):
+        caption += f" These are the best {len(shown)} of {len(leaders):,}."
+    return Table(columns), caption

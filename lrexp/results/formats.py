@@ -25,6 +25,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
 }
+_BEYOND_PDFLATEX = re.compile("[^ -~°±²³µ†À-ÏÑ-Ýß-ïñ-ý]+")
+_MARKED_NUMBER = re.compile(rf"(best |→ )?[<*†]*{NUMBER.pattern}%?", re.A)
 
 
 def guard_formula(text: str) -> str:
@@ -43,7 +45,13 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return printable(text).translate(str.maketrans(_LATEX))
+    """pdfLaTeX stops at a character that it has no font for, so it gets code points where XeLaTeX gets the text."""
+
+    def either(match: re.Match[str]) -> str:
+        points = " ".join(f"U+{ord(character):04X}" for character in match[0])
+        return rf"{{\ifdefined\Umathcode{{}}{match[0]}\else {points}\fi}}"
+
+    return _BEYOND_PDFLATEX.sub(either, printable(text).translate(str.maketrans(_LATEX)))
 
 
 def rounded(value: float) -> str:
@@ -57,7 +65,7 @@ def rounded(value: float) -> str:
 
 def looks_numeric(cells: Iterable[str]) -> bool:
     """Whether a column of finished cells should be aligned to the right."""
-    return all(NUMBER.fullmatch(cell.lstrip("<*")) for cell in cells if cell)
+    return all(_MARKED_NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
 def _exact(value: float) -> str:

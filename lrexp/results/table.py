@@ -1,12 +1,16 @@
 """A result table."""
 
+import html
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from lrexp.errors import printable
+
 Row = dict[str, Any]
+_NOTEBOOK_ROWS = 30
 
 
 class Table:
@@ -69,6 +73,19 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<Table of {len(self):,} rows: {', '.join(self.columns)}>"
+
+    def _repr_html_(self) -> str:
+        shown = self.take(range(min(len(self), _NOTEBOOK_ROWS)))
+        head = "".join(f"<th>{html_text(name)}</th>" for name in self.columns)
+        body = "".join(f"<tr>{''.join(f'<td>{html_text(cell)}</td>' for cell in row.values())}</tr>" for row in shown)
+        cut = f"<p>The first {len(shown)} of {len(self):,} rows.</p>" if len(shown) < len(self) else ""
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{cut}"
+
+
+def html_text(cell: Any) -> str:
+    """For a notebook, which would set what stands between two dollar signs as mathematics."""
+    text = "" if cell is None else f"{cell:.5g}" if isinstance(cell, float) else str(cell)
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
 
 
 def _cell(value: Any) -> Any:

@@ -50,7 +50,8 @@ def column_kinds_of_1(names: list[str]) -> dict[str, str]:
     texts = ("data", "feature", "class", "key", "converged", "chi2_variant")
     by_feature = names[names.index("feature") :] if "feature" in names else ()
     kinds = dict.fromkeys(names, "number") | dict.fromkeys((*AXES, "a", "b", "fold"), "mixed")
-    return kinds | dict.fromkeys(by_feature, "array") | dict.fromkeys(texts, "text")
+    kinds |= dict.fromkeys(by_feature, "array") | dict.fromkeys(texts, "text")
+    return {name: kinds[name] for name in names}
 
 
 def run_from_1(record: dict[str, Any], tables: dict[str, Table]) -> None:
@@ -63,8 +64,15 @@ def run_from_1(record: dict[str, Any], tables: dict[str, Table]) -> None:
     for name in ("ranks", "agreement"):
         settings = zip(range(len(tables[name])), *(tables[name][key] for key in record["model_keys"]))
         tables[name] = Table(tables[name].columns | {"fit": [fit_of(cells) for _, *cells in settings]})
+    tables["ranks"] = tables["ranks"].without(["odds_ratio"])  # they were per standard deviation, not per unit
     record["unit"] = "feature"
     for data in record["datasets"]:
         data |= {"columns": None, "unlabelled": 0, "group": None, "time": None}
         data["model"] |= dict.fromkeys(("kept_file", "recommended", "guess", "reference_arm", "shares"))
         data |= {"shown_fit": fit_of(data["shown_model"][key] for key in record["model_keys"]), "all_classes": "all"}
+
+
+def figure_data_from_1(figure_data: list[dict[str, Any]]) -> None:
+    """In place."""
+    for details in figure_data:
+        details["curves"] = [{"confusion": None, "calibration": None} | curve for curve in details["curves"]]

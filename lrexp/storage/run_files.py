@@ -1,10 +1,11 @@
 """A result as the files of a run's folder, and back."""
 
 import csv
+import io
 import json
-import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +18,7 @@ from lrexp.errors import InputError, printable
 from lrexp.results import formats
 from lrexp.results.result import TABLES, Result
 from lrexp.results.table import Table
-from lrexp.storage import migrations, model_file
+from lrexp.storage import migrations, model_file, shapes
 from lrexp.storage.folder import RECORD, RunFolder, Writers
 
 # Every later release must open folders of this version. A change to their files needs a new one and a migration.
@@ -38,7 +39,12 @@ def write(result: Result, summary: str, folder: RunFolder, config_file: Path | N
             writers[data["model"]["file"]] = partial(model_file.save, pipeline)
             writers[data["model"]["kept_file"]] = partial(text, [printable(name) + "\n" for name in kept])
     kinds = {name: {key: _kind(cells) for key, cells in table.columns.items()} for name, table in tables.items()}
-    about_folder = {"config_file": _owner(folder.path, config_file), "files": list(writers), "columns": kinds}
+    about_folder: dict[str, Any] = {
+        "config_file": _owner(folder.path, config_file),
+        "files": list(writers),
+        "columns": kinds,
+    }
+    about_folder["table_rows"] = {name: len(table) for name, table in tables.items()}
     record = {"format_version": FORMAT_VERSION} | result.record | about_folder
     folder.replace({RECORD: partial(text, [json.dumps(record, indent=1, ensure_ascii=False), "\n"])} | writers)
 
@@ -73,15 +79,28 @@ def check_owner(folder: Path, config: Config) -> None:
         )
 
 
-def read_record(folder: Path) -> dict[str, Any]:
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[None]:
+    """Whatever goes wrong within is the fault of this file."""
     try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, csv.Error) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else getattr(error, "strerror", error)
+        # Without its record, a rerun cannot tell which of the folder's files are its own.
+        advice = "remove the folder and run its config again" if name == RECORD else "run its config again"
+        raise InputError(f"{folder / name}: this file is damaged or was changed ({problem}); {advice}") from None
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    if not (folder / RECORD).is_file():
+        raise InputError(f"{folder}: this is not the folder of an lrexp run, with its {RECORD}; name another")
+    with _reading(folder, RECORD):
         record = json.loads((folder / RECORD).read_bytes())
-        version = int(record["format_version"])
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{folder}: this is not the folder of an lrexp run, with its {RECORD}; name another") from None
-    if version > FORMAT_VERSION:
-        raise InputError(f"{folder}: the run has format {version}, from a later lrexp; upgrade lrexp")
-    return dict(record)
+        shapes.check(record, {"format_version": int})
+        if record["format_version"] <= FORMAT_VERSION:
+            shapes.check(record, shapes.ANY_RECORD)
+            return dict(record)
+    raise InputError(f"{folder}: the run has format {record['format_version']}, from a later lrexp; upgrade lrexp")
 
 
 def latest_first(results: Path) -> list[Path]:
@@ -103,32 +122,48 @@ def inputs_exist(record: dict[str, Any]) -> bool:
 
 def read(folder: Path) -> Result:
     """Without the pipelines, which `model_file.load` opens."""
-    record = read_record(folder)
-    try:
-        tables = {name: _read_table(folder, name, record) for name in TABLES}
-        if record["format_version"] == 1:
+    record, tables = read_record(folder), {name: Table({}) for name in TABLES}
+    is_first_format = record["format_version"] == 1
+    for name in (name for name in TABLES if f"{name}.csv" in record["files"]):
+        with _reading(folder, RECORD):
+            kinds = None if is_first_format else dict(record["columns"][name])
+            rows = record.get("table_rows", {}).get(name)
+        with _reading(folder, f"{name}.csv"):
+            tables[name] = _read_table(folder / f"{name}.csv", kinds)
+            shapes.require(rows in (None, len(tables[name])), f"it should have {rows} rows")
+    with _reading(folder, RECORD):
+        if is_first_format:
             migrations.run_from_1(record, tables)
+        shapes.check_record(record, tables)
+    with _reading(folder, _FIGURE_DATA):
         figure_data = json.loads((folder / _FIGURE_DATA).read_bytes())
-        files = [data["model"] and data["model"]["kept_file"] for data in record["datasets"]]
-        kept: list[list[str]] = [(folder / file).read_text("utf-8").splitlines() if file else [] for file in files]
-    except (OSError, ValueError, LookupError, TypeError, StopIteration, csv.Error) as error:
-        raise InputError(f"{folder}: a file of the run is missing or was changed ({error}); run it again") from None
+        if is_first_format:
+            migrations.figure_data_from_1(figure_data)
+        shapes.check_figure_data(figure_data, record, tables["accuracy"])
+    kept = [_read_kept(folder, data["model"] and data["model"]["kept_file"]) for data in record["datasets"]]
     return Result(**tables, kept=kept, record=record, figure_data=figure_data, pipelines=[], folder=folder)
 
 
-def _read_table(folder: Path, table: str, record: dict[str, Any]) -> Table:
-    if f"{table}.csv" not in record["files"]:
-        return Table({})
+def _read_kept(folder: Path, name: str | None) -> list[str]:
+    if not name:
+        return []
+    with _reading(folder, name):
+        return (folder / Path(name).name).read_text("utf-8").splitlines()
+
+
+def _read_table(path: Path, kinds: dict[str, str] | None) -> Table:
     csv.field_size_limit(limits.LINE_BYTES)
-    with open(folder / f"{table}.csv", newline="", encoding="utf-8") as file:
-        rows = csv.reader(file)
-        names = next(rows)
-        cells = list(zip(*rows, strict=True)) or [()] * len(names)
-    kinds = record["columns"][table] if record["format_version"] > 1 else migrations.column_kinds_of_1(names)
+    text = path.read_bytes().decode()
+    shapes.require(text.endswith("\n"), "it is cut short")
+    names, *rows = csv.reader(io.StringIO(text, newline=""))
+    shapes.require(set(map(len, rows)) <= {len(names)}, "its rows differ in length")
+    names = list(map(formats.unguard_formula, names))
+    kinds = kinds or migrations.column_kinds_of_1(names)
+    shapes.require(names == list(kinds), "it has other columns")
     columns: dict[str, Any] = {}
-    for name, column in zip(names, cells, strict=True):
+    for name, column in zip(names, list(zip(*rows)) or [()] * len(names)):
         if kinds[name] == "array":
-            columns[name] = np.array([float(cell) if cell else math.nan for cell in column])
+            columns[name] = np.array([cell or "nan" for cell in column], float)
         else:
             columns[name] = list(map({cell: _cell(cell, kinds[name]) for cell in set(column)}.__getitem__, column))
     return Table(columns)

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from lrexp.errors import note, printable
 
@@ -56,7 +56,7 @@ def style() -> Iterator[None]:
         "text.usetex": False,
         "svg.fonttype": "none",  # text stays text, which a browser can show in any script
         "svg.hashsalt": "lrexp",
-        "savefig.dpi": 200,
+        "savefig.dpi": 170,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 9.5,
@@ -87,7 +87,7 @@ def finished(axes: Axes, legend: Mapping[str, Any] | None = None) -> Figure:
     assert isinstance(figure, Figure)
     inner, outer = axes.get_window_extent(), axes.get_tightbbox(bbox_extra_artists=[])
     assert outer is not None
-    left, bottom, right, top = np.abs(outer.extents - inner.extents) / figure.dpi + _MARGIN
+    left, bottom, right, top = np.abs(np.subtract(outer.extents, inner.extents)) / figure.dpi + _MARGIN
     if legend:
         names, longest = [wrapped(name, 50) for name in legend], max(map(len, legend))
         key = figure.legend(
@@ -141,6 +141,13 @@ def log_scale(axes: Axes, side: str) -> None:
     axis = getattr(axes, f"{side}axis")
     axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}")
     axis.set_minor_locator(NullLocator())
+
+
+def ratio_scale(axes: Axes) -> None:
+    """For an x axis that is drawn: logarithmic, with as many round numbers as there is room for."""
+    log_scale(axes, "x")
+    span = axes.dataLim.x1 / axes.dataLim.x0
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=9) if span < 100 else LogLocator(numticks=5))
 
 
 def name_points(axes: Axes, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:

@@ -8,7 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lrexp.reporting import feature_views
-from lrexp.reporting.drawing import COLOURS, Chart, canvas, finished, listing, log_scale, name_points, short
+from lrexp.reporting.drawing import (
+    COLOURS,
+    Chart,
+    canvas,
+    finished,
+    listing,
+    log_scale,
+    name_points,
+    ratio_scale,
+    short,
+)
 from lrexp.results.result import Result
 from lrexp.results.table import Table
 from lrexp.selectors.registry import label_of
@@ -20,10 +30,14 @@ _WEIGHTS, _NAMED, _CLASSES, _DOTS = 20, 6, 20, 300
 def weights(result: Result, data: int) -> Iterator[Chart]:
     table, values = feature_views.weights_of(result, data)
     start = 1 if len(table) and table["feature"][0] == feature_views.INTERCEPT else 0
-    rows = range(start, min(len(table), start + _WEIGHTS))
-    if not rows:
+    rows, classes = np.arange(start, len(table)), list(result.record["datasets"][data]["classes"])
+    if not len(rows):
         return
-    top, classes = table.take(rows), list(result.record["datasets"][data]["classes"])
+    by_clarity = len(classes) <= 2 and feature_views.has(table, "std_error")
+    if by_clarity:  # or one column of many categories would fill the figure
+        rows = rows[np.argsort(-np.abs(values[rows, 0] / table["std_error"][rows]), kind="stable")]
+    rows = np.sort(rows[:_WEIGHTS])
+    top = table.take(rows)
     axes, caption = listing([short(name, 26) for name in top["feature"]]), feature_views.about_weights(result, data)
     if len(classes) > 2:
         _by_class(axes, values[rows, :_CLASSES], classes[:_CLASSES])
@@ -32,15 +46,17 @@ def weights(result: Result, data: int) -> Iterator[Chart]:
         caption += f" The first {_CLASSES} classes." if len(classes) > _CLASSES else ""
     else:
         title = _with_intervals(axes, top, values[rows, 0])
+        caption += " Sizes depend on the features' units."
         caption += " Lines are 95% intervals." if feature_views.has(top, "low") else ""
     if len(top) < len(table) - start:
-        caption += f" The first {len(top)} of {len(table) - start:,} features."
+        which = f"{len(top)} clearest" if by_clarity else f"first {len(top)}"
+        caption += f" The {which} of {len(table) - start:,} features."
     yield Chart("weights", title, caption, finished(axes))
 
 
 def _by_class(axes: Axes, values: np.ndarray, classes: list[str]) -> None:
     shades = values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300)
-    axes.imshow(shades, cmap="RdBu", vmin=-1.5, vmax=1.5, aspect="auto", interpolation="none")
+    axes.imshow(shades, cmap="RdBu", vmin=-2, vmax=2, aspect="auto", interpolation="none")
     for (row, k), value in np.ndenumerate(values) if len(classes) <= 4 else ():
         axes.text(k, row, f"{value:+.2g}", ha="center", va="center")
     class_axis(axes, classes)
@@ -61,8 +77,7 @@ def _with_intervals(axes: Axes, top: Table, values: np.ndarray) -> str:
     axes.scatter(top["odds_ratio"].clip(*limits) if has_odds else values, places, 22, colours, zorder=3)
     axes.axvline(1 if has_odds else 0, color="#333", lw=0.8)
     if has_odds and axes.dataLim.x1 > 8 * axes.dataLim.x0:
-        log_scale(axes, "x")
-        axes.locator_params("x", numticks=5)
+        ratio_scale(axes)
     axes.set_xlabel("odds ratio" if has_odds else "weight")
     axes.grid(axis="x")
     return "Odds ratios" if has_odds else "Weights"

@@ -55,7 +55,7 @@ def _did_not_converge(result: Result, cells: Row) -> bool:
 def about_fit(result: Result, data: int) -> str:
     """The settings of the all-feature model whose ranks are shown."""
     cells = result.record["datasets"][data]["shown_model"]
-    keys = [key for key in result.record["model_keys"] if cells[key] is not None]
+    keys = [key for key in result.record["model_keys"] if key != "data" and cells[key] is not None]
     parts = [arm_name(cells, keys)] if keys else []
     return ", ".join([*parts, "a fit that did not converge"] if _did_not_converge(result, cells) else parts)
 
@@ -90,7 +90,7 @@ def ranks(result: Result, data: int, top: int) -> tuple[Table, int]:
 def _for_reading(values: np.ndarray) -> list[str]:
     """With one number of decimals, unless that would hide the smaller values."""
     largest = np.abs(values).max()
-    if not 0.01 <= largest < 1e9:
+    if not 0.01 <= largest < 1e9 or not (values % 1).any():
         return list(map(rounded, values.tolist()))
     return list(map(("{:.1f}" if largest >= 1000 else "{:.4f}").format, values.tolist()))
 

@@ -21,7 +21,7 @@ def charts(result: Result, data: int) -> Iterator[Chart]:
     names = {row["arm"]: views.marked_name(row, keys) + (" (saved)" if row["arm"] in saved else "") for row in arms}
     drawn = [*_curves(details["curves"], names, len(classes))]
     if details["confusion"]:
-        counts = np.array(details["confusion"]) / (about["repeats"] or 1)
+        counts = np.array(details["confusion"])
         drawn.append(_confusion(counts, classes, names[about["model"]["arm"] if about["model"] else min(names)]))
     if details["boundary"]:
         drawn += _boundaries(details["boundary"], names, classes)
@@ -76,16 +76,16 @@ def _curves(curves: list[Details], names: dict[int, str], classes: int) -> Itera
 
 def _confusion(counts: np.ndarray, classes: list[str], model: str) -> Chart:
     axes = listing([short(label, 18) for label in classes]) if len(classes) > 6 else canvas(0.6 + 0.35 * len(classes))
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-9)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     for (true, predicted), count in np.ndenumerate(counts) if len(classes) <= 12 else ():
-        if count >= 0.5 or len(classes) < 6:
+        if count or len(classes) < 6:
             colour = "white" if shares[true, predicted] > 0.55 else "#222"
-            axes.text(predicted, true, f"{count:.0f}", ha="center", va="center", color=colour)
+            axes.text(predicted, true, str(count), ha="center", va="center", color=colour)
     class_axis(axes, classes)
     axes.set_yticks(range(len(classes)), [short(label, 18) for label in classes])
     axes.set(xlabel="predicted", ylabel="true")
-    caption = f"Held-out rows, in one pass, under {model}. Colour is the share of the true class."
+    caption = f"Each held-out row once, under {model}. Colour is the share of the true class."
     return Chart("confusion", "Confusion matrix", caption, finished(axes))
 
 

@@ -1,7 +1,6 @@
 """report.html: one page that holds everything it shows."""
 
 import base64
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from markupsafe import Markup
 from lrexp.errors import printable
 from lrexp.reporting import drawing, feature_charts, model_charts, page_tables, sheets, views
 from lrexp.reporting.drawing import Chart
+from lrexp.reporting.portable import without_folders
 from lrexp.reporting.selection_charts import Comparisons, critical_differences
 from lrexp.reporting.sheets import Sheet
 from lrexp.results.result import Result
@@ -23,7 +23,6 @@ from lrexp.storage.folder import RunFolder
 _BYTES, _FIGURE_BYTES = 2_800_000, 1_500_000  # the rest of 3 MB is for the page's own words
 _IN_FULL, _WITH_TABLES = 2, 12  # data sets
 _FEATURES, _WEIGHTS, _PAIRS = 10_000, 2_000, 500
-_PATH_KEYS = ("train", "test", "names", "folds", "selector")
 
 
 @dataclass
@@ -41,7 +40,7 @@ class _Section:
 def write_report(folder: Path) -> Path:
     run_files.read_record(folder)  # before the lock leaves a trace beside a folder that is no run's
     with RunFolder(folder.resolve()) as run_folder:
-        result = run_files.read(folder)
+        result = without_folders(run_files.read(folder))
         with drawing.style():
             sections = _sections(result)
             files = _draw(sections)
@@ -79,16 +78,17 @@ def _about_data(result: Result, data: int) -> list[_Section]:
             sheet.shown = 8
         return [answer]
     answer.charts = [*comparisons, *feature_charts.weights(result, data)]
+    last_title = "The predictions" if datasets[data]["classes"] else "The data"
     return [
         answer,
         _Section("The criteria", lead=ranks, charts=feature_charts.scores(result, data)),
-        _Section("The predictions", lead=sheets.mistakes(result, data), charts=model_charts.charts(result, data)),
+        _Section(last_title, lead=sheets.mistakes(result, data), charts=model_charts.charts(result, data)),
     ]
 
 
 def _draw(sections: list[_Section]) -> dict[str, bytes]:
     """Gives the sections their figures, and returns the figures' files."""
-    files, room = {}, _FIGURE_BYTES
+    files, room = dict[str, bytes](), _FIGURE_BYTES
     for section in sections:
         for chart in section.charts:
             name = f"figures/{section.prefix}{chart.name}"
@@ -108,7 +108,7 @@ def _page(result: Result, sections: list[_Section]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lrexp.reporting", ""), autoescape=True, trim_blocks=True, finalize=_printable
     )
-    config = _without_folders(result.record["config"])
+    config = result.record["config"]
     return environment.get_template("report.html").render(
         record=result.record,
         heading=views.heading(result)[1:],
@@ -120,12 +120,3 @@ def _page(result: Result, sections: list[_Section]) -> str:
 
 def _printable(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _without_folders(value: Any, key: str = "") -> Any:
-    """The page travels, and should not tell where its files were."""
-    if isinstance(value, dict):
-        return {name: _without_folders(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_without_folders(item, key) for item in value]
-    return Path(value).name if key in _PATH_KEYS and isinstance(value, str) and os.path.isabs(value) else value

@@ -36,7 +36,7 @@ def within(sheets: list[Sheet], room: int) -> dict[int, PageTable]:
 
 def _cut(sheet: Sheet, room: int) -> PageTable:
     columns = [_texts(column) for column in sheet.table.columns.values()]
-    rows, more, size = [], [], 0
+    rows, more, size = list[tuple[str, ...]](), [], 0
     for row in zip(*columns):
         encoded = json.dumps(row, ensure_ascii=False, separators=(",", ":")).translate(_SAFE_IN_SCRIPT)
         is_shown = len(rows) < sheet.shown

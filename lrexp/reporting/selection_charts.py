@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from lrexp.arm import count_of
 from lrexp.evaluation.metrics import METRICS
 from lrexp.reporting import views
-from lrexp.reporting.drawing import COLOURS, Chart, canvas, finished, listing, log_scale, look
+from lrexp.reporting.drawing import COLOURS, Chart, canvas, finished, listing, log_scale, look, ratio_scale
 from lrexp.results.result import Result
 from lrexp.results.table import Row
 from lrexp.results.words import arm_name, varying
@@ -44,11 +45,13 @@ class Comparisons:
         if "train_rows" in self._keys:
             yield from self._learning_curves()
         shown = list(by_size.items())[: 1 if brief else _CONTEXTS]
+        drawn = [row for _, lines in shown for line in lines.values() for row in line]
+        span = [row[name] for row in drawn for name in (self._metric, "low", "high") if row[name] is not None]
         for number, (title, lines) in enumerate(shown, 1):
             cut = f" Of {len(by_size):,} settings, {len(shown)} are drawn." if len(shown) < len(by_size) else ""
             name = f"features-kept-{number}" if number > 1 else "features-kept"
             heading = f"Held-out {self._label} against {self._size} kept" + (f": {title}" if outer else "")
-            figure = self._by_size(lines, self._metric, self._label)
+            figure = self._by_size(lines, self._metric, self._label, span)
             yield Chart(name, heading, _BANDS + cut if number == 1 else "", figure)
         if not by_size and len(self._best_first) > 1:
             yield self._models()
@@ -56,15 +59,15 @@ class Comparisons:
             if any(row["stability"] is not None for line in lines.values() for row in line):
                 caption = "1: every split of the rows keeps the same ones. 0: no more alike than random choices."
                 heading = "Stability of the selection" + (f": {title}" if outer else "")
-                yield Chart("stability", heading, caption, self._by_size(lines, "stability", "stability"))
+                yield Chart("stability", heading, caption, self._by_size(lines, "stability", "stability", [0, 1]))
 
     def _draw(self, axes: Axes, line: list[Row], x: list[float], column: str, index: int) -> Any:
         # Hollow markers of several sizes stay visible where lines tie.
         size = 3.5 + 1.4 * (index % 4) if len(x) <= 30 else 0
         handle = axes.plot(x, [row[column] for row in line], lw=1.3, ms=size, mfc="none", **look(index))[0]
         if column == self._metric:
-            ends = ([float("nan") if row[end] is None else row[end] for row in line] for end in ("low", "high"))
-            axes.fill_between(x, *ends, color=look(index)["color"], alpha=0.11, lw=0)
+            low, high = (np.array([row[end] for row in line], float) for end in ("low", "high"))
+            axes.fill_between(x, low, high, color=look(index)["color"], alpha=0.11, lw=0)
         return handle
 
     def _mark(self, axes: Axes, points: list[tuple[Row, float, float]]) -> dict[str, Any]:
@@ -74,8 +77,10 @@ class Comparisons:
         }
         return {name: axes.plot(*zip(*spots), **style)[0] for name, (spots, style) in marks.items() if spots}
 
-    def _by_size(self, lines: Lines, column: str, label: str) -> Any:
+    def _by_size(self, lines: Lines, column: str, label: str, span: list[float]) -> Any:
+        """The y axis covers `span`, so that figures side by side can be compared."""
         axes, legend, points = canvas(), {}, []
+        axes.update_datalim([(0, min(span)), (0, max(span))], updatex=False)
         selectors = sorted((name for name in lines if lines[name][0]["selector"] != "none"), key=str.lower)
         for name, line in sorted(lines.items()):
             line = sorted((row for row in line if row[column] is not None), key=lambda row: row[self._size])
@@ -104,7 +109,7 @@ class Comparisons:
             alike = [name for name, line in lines.items() if all(line[0][key] in (None, first[key]) for key in fixed)]
             cut = f" Of {len(lines):,} settings, those nearest the best are drawn."
             lines = {name: lines[name] for name in alike[:_LINES]}
-        axes, legend, points, ticks = canvas(), {}, [], {}
+        axes, legend, points, ticks = canvas(), {}, [], dict[float, str]()
         for index, (name, line) in enumerate(sorted(lines.items())):
             line = sorted(line, key=lambda row: count_of(row["train_rows"], self._rows))
             x: list[float] = [count_of(row["train_rows"], self._rows) for row in line]
@@ -143,8 +148,7 @@ def _grouped(rows: list[Row], keys: list[str]) -> Lines:
 
 def _count_axis(axes: Axes, sizes: list[float]) -> None:
     if min(sizes) > 0 and max(sizes) > 15 * min(sizes):
-        log_scale(axes, "x")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(sizes) < 300 else (1,)))
+        ratio_scale(axes)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
 

@@ -6,7 +6,7 @@ from lrexp.reporting import feature_views, views
 from lrexp.results.result import Result
 from lrexp.results.table import Table
 
-_CLASSES_ACROSS, _SELECTORS = 10, 10
+_CLASSES_ACROSS, _SELECTORS, _WHOLE_MODEL = 10, 10, 80
 
 
 @dataclass
@@ -57,9 +57,13 @@ def answer(result: Result, data: int, most: int) -> list[Sheet]:
     if "weight" not in names and not classes:
         captions["feature"] = captions["column"] = "This kind of model has no weights."
     caption = " ".join(text for name, text in captions.items() if name in names)
+    if any(name.endswith("=?") for name in table[names[0]]):
+        caption += " “=?” marks the rows that lack a value."
     groups = [classes[start : start + _CLASSES_ACROSS] for start in range(0, len(classes), _CLASSES_ACROSS)] or [[]]
     parts = [table.without([name for name in classes if name not in group]) for group in groups]
-    return [Sheet(title, caption, parts[0], total), *(Sheet("More classes", "", part, total) for part in parts[1:])]
+    shown = total if total <= _WHOLE_MODEL else 30
+    more = [Sheet("More classes", "", part, total, shown) for part in parts[1:]]
+    return [Sheet(title, caption, parts[0], total, shown), *more]
 
 
 def mistakes(result: Result, data: int) -> list[Sheet]:
@@ -67,7 +71,7 @@ def mistakes(result: Result, data: int) -> list[Sheet]:
     caption = (
         f"Held-out rows of class {about['positive']} are found or missed; others are false alarms or rightly passed."
     )
-    caption += " Counts are means over the repeats." if (about["repeats"] or 1) > 1 else ""
+    caption += " From the first repeat." if (about["repeats"] or 1) > 1 else ""
     return _filled(Sheet("Precision, recall and counts", caption, views.operating_points(result, data)))
 
 
@@ -78,6 +82,8 @@ def ranks(result: Result, data: int, most: int) -> list[Sheet]:
         "On all training rows; rank 1 is the best. Weights here are of the model on all features, after any transform"
     )
     caption += f" ({fit})." if fit else "."
+    if any(map(feature_views.is_search, feature_views.scores_of(result))):
+        caption += " A search may choose each size anew, so what it keeps need not rank first."
     return _filled(Sheet(f"Ranks of the {result.record['unit']}s", caption, table, total, shown=20))
 
 
@@ -85,8 +91,8 @@ def models(result: Result, most_pairs: int) -> list[Sheet]:
     about_change = "Change and p set a model against the one numbered beside it." if len(result.accuracy) > 1 else ""
     about_pairs = "The smallest p first; pairs of sizes last."
     return _filled(
-        Sheet("Every model", about_change, views.accuracy(result, wide=True), shown=120),
-        Sheet("Other metrics", "On held-out rows.", views.metrics(result)),
+        Sheet("Every model", about_change, views.accuracy(result, wide=True), shown=100),
+        Sheet("Other metrics", "On held-out rows.", views.metrics(result), shown=20),
         Sheet("Models one setting apart", about_pairs, views.pairs(result, most_pairs), len(result.pairs), shown=15),
         Sheet(
             "Agreement of the ranks", "Spearman's correlation: 1 is the same order.", feature_views.agreement(result)

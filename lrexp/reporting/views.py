@@ -60,7 +60,7 @@ def heading(result: Result) -> list[str]:
     if "chi2" not in constant and record["chi2"] in record.get("compared", ()):
         constant["chi2"] = record["chi2"].removeprefix("chi2-")
     settings = [f"{key} {constant[key]}" for key in sorted(constant, key=str.lower) if constant[key] is not None]
-    return [*lines, ", ".join(settings)] if settings else lines
+    return [*lines, f"settings: {', '.join(settings)}"] if settings else lines
 
 
 def _span(counts: list[int]) -> str:
@@ -150,7 +150,7 @@ def metrics(result: Result) -> Table:
 def pairs(result: Result, most: int) -> Table:
     """The smallest p first, but pairs of sizes, which seldom surprise, last."""
     keys, table, rows = shown_keys(result), result.pairs, []
-    order = np.lexsort((np.array(table["p"], float), [key in ("keep", "train_rows") for key in table["key"]]))
+    order = np.lexsort((np.array(table["p"], float), np.isin(table["key"], ["keep", "train_rows"])))
     for row in table.take(order[:most]):
         shared = [key for key in keys if row[key] is not None]
         shown = {"setting": row["key"]} | key_cells(row, "ab") | {"where": arm_name(row, shared) if shared else ""}
@@ -163,18 +163,18 @@ def pairs(result: Result, most: int) -> Table:
 
 
 def operating_points(result: Result, data: int) -> Table:
-    """For two classes: what each pictured model finds and misses, in one pass over the held-out rows."""
+    """For two classes: what each pictured model finds and misses among the held-out rows."""
     about, arms = result.record["datasets"][data], result.of_data(result.accuracy, data)
     by_number, keys, rows = {row["arm"]: row for row in arms}, varying(arms, result.record["keys"]), []
     for curve in result.figure_data[data]["curves"]:
         if about["positive"] is not None and curve["confusion"]:
-            (passed, alarms), (missed, found) = np.array(curve["confusion"]) / (about["repeats"] or 1)
+            (passed, alarms), (missed, found) = curve["confusion"]
             row = by_number[curve["arm"]]
             shown = _marks(row, saved_arms(result)) | {"model": arm_name(row, keys)}
             shown["precision"] = f"{found / (found + alarms):.3f}" if found + alarms else ""
             shown["recall"] = f"{found / (found + missed):.3f}" if found + missed else ""
             counts = {"found": found, "missed": missed, "false alarms": alarms, "rightly passed": passed}
-            rows.append(shown | {name: f"{count:.0f}" for name, count in counts.items()})
+            rows.append(shown | {name: str(count) for name, count in counts.items()})
     return without_blank_columns(Table.from_rows(rows))
 
 

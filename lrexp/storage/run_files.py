@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -155,15 +157,19 @@ def _read_table(path: Path, kinds: dict[str, str] | None) -> Table:
     csv.field_size_limit(limits.LINE_BYTES)
     text = path.read_bytes().decode()
     shapes.require(text.endswith("\n"), "it is cut short")
-    names, *rows = csv.reader(io.StringIO(text, newline=""))
-    shapes.require(set(map(len, rows)) <= {len(names)}, "its rows differ in length")
-    names = list(map(formats.unguard_formula, names))
+    rows = csv.reader(io.StringIO(text, newline=""))
+    names = next(rows)
+    cells = list(chain.from_iterable(rows))  # one flat list is far faster to cut into columns than a list of rows
+    shapes.require(names and len(cells) % len(names) == 0, "its rows differ in length")
     kinds = kinds or migrations.column_kinds_of_1(names)
     shapes.require(names == list(kinds), "it has other columns")
     columns: dict[str, Any] = {}
-    for name, column in zip(names, list(zip(*rows)) or [()] * len(names)):
+    for place, name in enumerate(names):
+        column = cells[place :: len(names)]
         if kinds[name] == "array":
-            columns[name] = np.array([cell or "nan" for cell in column], float)
+            columns[name] = np.array([float(cell) if cell else math.nan for cell in column])
+        elif kinds[name] == "text" and "'" not in "".join(column):
+            columns[name] = [cell or None for cell in column]
         else:
             columns[name] = list(map({cell: _cell(cell, kinds[name]) for cell in set(column)}.__getitem__, column))
     return Table(columns)

@@ -94,6 +94,8 @@ def check_record(record: dict[str, Any], tables: dict[str, Table]) -> None:
         require(data["rows"] > 0 and data["positive"] in (None, *data["classes"]), "its classes or rows are wrong")
         require(set(record["model_keys"]) <= set(data["shown_model"]), "`shown_model` lacks a key")
         require(data["name"] in accuracy.columns.get("data", [data["name"]]), "accuracy.csv lacks its data")
+        has_weights = data["name"] in tables["coefficients"].columns.get("data", [data["name"]])
+        require(data["model"] or not (has_weights and len(tables["coefficients"])), "`model` is missing")
         require(not data["model"] or data["model"]["arm"] in accuracy["arm"], "accuracy.csv lacks its model")
 
 

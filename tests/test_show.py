@@ -49,6 +49,12 @@ def test_a_pivot_averages_nothing(command):
         assert [float(row[name]) for row in own] == pytest.approx([model["accuracy"]] * (1 if model["keep"] else 5))
 
 
+def test_a_pivot_keeps_counts_and_thresholds_apart(command):
+    lrexp.run(LRTWO, {"selector": "weight-threshold", "keep": [1, 2], "threshold": [0.5, 1]})
+    rows = rows_of(command("show", "--columns=keep", "--format=csv").stdout)
+    assert [row["threshold"] for row in rows if row["keep 1"]] == [""] and len(rows) == 3
+
+
 @pytest.mark.parametrize(("metric", "best"), [("accuracy", max), ("log_loss", min)])
 def test_a_pivot_has_the_best_in_bold_and_marks_what_is_shown_worse(command, metric, best):
     result = lrexp.run(LRTWO, {"metric": metric, "selector": ["chi2-mass", "chi2-pearson"]})
@@ -64,7 +70,10 @@ def test_latex_compiles_with_awkward_names(command):
     names = ["a_b&c", "100%#1", "[x]{y}~^", "含糖率é"]
     awkward = write("names", "\\end{tabular}\n*$<|>\nπ²\uffff\n")
     X, _ = synthetic(features=3)
-    data = [{"train": write_libsvm(name, X, (X[:, 0] > 0).astype(int)), "names": awkward} for name in names]
+    data = [
+        {"train": write_libsvm(name, X, (X[:, i % 3] > 0).astype(int)), "names": awkward}
+        for i, name in enumerate(names)
+    ]
     lrexp.run({"name": "m", "data": data, "selector": ["chi2", "random"], "keep": [1, "50%"], "repeats": 1})
     options = (["--rows=data", "--columns=selector"], ["--columns=data"], ["coefficients"], ["finding"])
     tables = [command("show", *each, "--format=latex").stdout for each in options]

@@ -50,7 +50,8 @@ def pivot(rows: Iterable[Row], down: Sequence[str], across: str, everything: str
     lines: dict[tuple[Any, ...], Line] = {}
     for row in sorted(rows, key=lambda row: list(settings_of(row).values()).count(None)):
         settings, column = settings_of(row), column_of(row)
-        stated = {key: value for key, value in settings.items() if value is not None}
+        exact = () if row["selector"] == "none" else _SIZES  # a count does not stand for every threshold
+        stated = {key: value for key, value in settings.items() if value is not None or key in exact}
         wider = lines.values() if len(stated) < len(settings) else ()
         found = [line for line in wider if column not in line.cells and stated.items() <= line.settings.items()]
         own = {key: row[key] for key in down}

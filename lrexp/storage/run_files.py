@@ -129,6 +129,7 @@ def read(folder: Path) -> Result:
     for name in (name for name in TABLES if f"{name}.csv" in record["files"]):
         with _reading(folder, RECORD):
             kinds = None if is_first_format else dict(record["columns"][name])
+            shapes.require(set((kinds or {}).values()) <= {"array", "number", "text", "mixed"}, "`columns` is wrong")
             rows = record.get("table_rows", {}).get(name)
         with _reading(folder, f"{name}.csv"):
             tables[name] = _read_table(folder / f"{name}.csv", kinds)

@@ -1,4 +1,7 @@
 PYTHON ?= python3
+ifdef LREXP_TEST_DATA
+ORIGINALS_URL ?= file://$(abspath $(LREXP_TEST_DATA))/original
+endif
 ORIGINALS_URL ?= https://raw.githubusercontent.com/henryxiao1997/Logistic-Regression-cplusplus/6fe00316a3ea6bc78c10be6bbb596d52cdc6326f/Data
 ORIGINALS := $(addprefix datasets/original/,$(shell awk '{print $$2}' datasets/original.sha256))
 SHA256 := $(shell command -v sha256sum || echo shasum -a 256)
@@ -19,9 +22,10 @@ test: .venv-test/installed
 
 originals: $(ORIGINALS)
 
-# The multicore LIBLINEAR has the same module name as the plain one, so it gets a folder of its own.
+# The multicore LIBLINEAR has the same module name as the plain one, and adelie needs an older numpy.
 bench: .venv-bench/installed
 	test -d .bench/multicore || .venv-bench/bin/pip install -q --no-deps --target .bench/multicore liblinear-multicore
+	test -d .bench/adelie || { $(PYTHON) -m venv .bench/adelie && .bench/adelie/bin/pip install -q adelie; }
 	.venv-bench/bin/python -m compileall -q lrexp tests/benchmarks
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS .venv-bench/bin/python -m tests.benchmarks $(ONLY)
 

@@ -122,6 +122,11 @@ def column_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Arra
     return mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
 
 
+def rough_moments(X: Matrix) -> tuple[Array, Array]:
+    """`column_moments`, from a sample of the rows where a dense X has many."""
+    return column_moments(X if is_sparse(X) else X[:: len(X) // 4_000 | 1])
+
+
 def row_blocks(X: Matrix, cells: int = 200_000, fewest: int = 64) -> list[slice]:
     """Runs of rows small enough that dense temporaries stay in the cache."""
     step = max(cells // max(X.shape[1], 1), fewest)
@@ -170,8 +175,16 @@ def without_empty_columns(X: Matrix, occurring: Array) -> Matrix:
     return csr(X.data, columns, X.indptr, len(occurring))
 
 
+def transposed(X: Array) -> Array:
+    """A copy, made block by block, which is several times faster than numpy's own on a tall X."""
+    result = np.empty(X.shape[::-1], X.dtype)
+    for rows in row_blocks(X, 30_000):
+        result[:, rows] = X[rows].T
+    return result
+
+
 def take_rows(X: Matrix, rows: Array) -> Matrix:
-    return X[rows] if is_sparse(X) else X.take(rows, axis=0)
+    return X.take(rows, axis=0) if not is_sparse(X) and X.flags.c_contiguous else X[rows]
 
 
 def _copy_columns(X: tuple[Array, Array, Array], places: Array, out: tuple[Array, Array, Array]) -> int:

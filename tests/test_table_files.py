@@ -175,7 +175,7 @@ def test_odd_parquet_is_refused_in_a_line():
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_a_latin_1_file_name():
     name = os.fsdecode(b"caf\xe9.csv.zst")
-    assert load(write(name, CLEAN)).name == "caf\\xe9.csv.zst" and file_stem(name) == "caf_"
+    assert load(write(name, CLEAN)).name == "caf\\udce9.csv.zst" and file_stem(name) == "caf_"
 
 
 @pytest.mark.parametrize(

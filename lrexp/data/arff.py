@@ -46,7 +46,7 @@ class Arff:
             if line.lower() == "@data":
                 break
             if match := _ATTRIBUTE.match(line):
-                values = split(match[2][1:-1]) if match[2].startswith("{") else None
+                values = list(map(unquoted, _VALUE.findall(match[2][1:-1] + ","))) if match[2][0] == "{" else None
                 is_numeric = match[2].lower() in ("numeric", "real", "integer") or values == ["0", "1"]
                 self.attributes.append(Attribute(unquoted(match[1]), values, is_numeric, line))
             elif not line.lower().startswith("@relation"):
@@ -136,12 +136,9 @@ class Arff:
             pass
         raise InputError(f"{self.name}:{number}: a value is missing or not a finite number; sparse rows need one")
 
-    def header(self, kept: Iterable[int]) -> bytes:
-        return "\n".join(["@relation selected", *(self.attributes[j].declaration for j in kept), "@data\n"]).encode()
-
     def keeping(self, kept: list[int]) -> Iterator[bytes]:
         """The file with only these ascending attributes."""
-        yield self.header(kept)
+        yield "\n".join(["@relation selected", *(self.attributes[j].declaration for j in kept), "@data\n"]).encode()
         renumbered = {old: new for new, old in enumerate(kept)}
         for number, line in self.rows:
             entries = sorted((renumbered[j], cell) for j, cell in self.entries(number, line).items() if j in renumbered)
@@ -155,10 +152,6 @@ def unquoted(value: str) -> str:
     if len(value) < 2 or value[0] not in "'\"" or value[-1] != value[0]:
         return value
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), value[1:-1])
-
-
-def split(values: str) -> list[str]:
-    return list(map(unquoted, _VALUE.findall(values + ",")))
 
 
 def read(file: Arff, spec: DataSpec) -> tuple[IdSchema, Rows]:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lrexp import matrix
-from lrexp.data import arff, labels
+from lrexp.data import labels
 from lrexp.data.ids import IdSchema
-from lrexp.data.inputs import Input, Memory, labelled_only, opened
-from lrexp.data.libsvm import reader as libsvm
+from lrexp.data.inputs import Input, Memory, opened
 from lrexp.data.recognise import is_arff, recognise
 from lrexp.data.source import Source
-from lrexp.data.spec import DataSpec, Rows, Training
+from lrexp.data.spec import DataSpec, LabelledRows, Rows
 from lrexp.data.tables.schema import TableSchema
 from lrexp.errors import InputError, listed, quoted
 from lrexp.matrix import Array, Matrix
@@ -60,14 +59,21 @@ def load(spec: DataSpec, real_target: bool, jobs: int = 1, ngrams: int = 1) -> D
 
 def format_of(source: Input, spec: DataSpec) -> str | None:
     """None for an array."""
+    if isinstance(source, Memory):
+        return "table" if source.is_table else None
     if not isinstance(source, Source) or source.kind != "text":
-        return None if source.kind == "array" else "table"
+        return "table"
     return "arff" if is_arff(source) else spec.format or ("table" if spec.separator else recognise(source))
 
 
-def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Schema, Training]":
-    """A whole training file in `spec.format`: a table's cells, which have yet to get roles, or else its rows."""
+def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Schema, LabelledRows]":
+    """A whole training file in `spec.format`: a table's cells, which have yet to get roles, or else its rows.
+
+    Each reader is imported when it is needed, since loading one takes longer than reading a small file.
+    """
     if spec.format == "arff":
+        from lrexp.data import arff
+
         assert isinstance(source, Source)
         file = arff.Arff(source)
         if file.is_matrix(spec):
@@ -75,7 +81,7 @@ def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Sch
         from lrexp.data.tables import formats
 
         return formats.joined(formats.arff_blocks(file, file.names[file.label(spec)]), spec, source.name)
-    if spec.format == "table" or (isinstance(source, Memory) and source.is_labelled_with_gaps):
+    if spec.format == "table":
         from lrexp.data.tables import formats
 
         return formats.joined(formats.blocks(source, spec, jobs), spec, source.name)
@@ -88,6 +94,8 @@ def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Sch
         schema = IdSchema("array", np.arange(source.X.shape[1]), not matrix.is_sparse(source.X))
         rows = source.rows(len(schema.ids), schema.dense, need_labels=True)
     else:
+        from lrexp.data.libsvm import reader as libsvm
+
         assert isinstance(source, Source) and spec.format
         schema, rows = libsvm.read(source, spec.format, jobs)
     schema, training = _labelled(schema, rows, source.name)
@@ -96,17 +104,21 @@ def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Sch
     return schema, training
 
 
-def _labelled(schema: IdSchema, rows: Rows, name: str) -> tuple[IdSchema, Training]:
-    kept = labelled_only(rows)
-    assert rows.labels is not None and kept.labels is not None
-    if not len(kept.labels):
-        raise InputError(f"{name}:1: the file has no rows{' with a label' * bool(len(rows.labels))}; check the path")
+def _labelled(schema: IdSchema, rows: Rows, name: str) -> tuple[IdSchema, LabelledRows]:
+    assert rows.labels is not None
+    labelled = ~labels.is_blank(rows.labels)
+    if not labelled.any():
+        raise InputError(f"{name}:1: the file has no rows{' with a label' if len(labelled) else ''}; check the path")
     if not len(schema.ids):
         raise InputError(f"{name}:1: no row has a feature; check the separator and data.format")
-    return schema, Training(kept.X, kept.labels, None if kept is rows else ~labels.is_blank(rows.labels))
+    if labelled.all():
+        return schema, LabelledRows(rows.X, rows.labels)
+    return schema, LabelledRows(rows.X[labelled], rows.labels[labelled], labelled)
 
 
-def build(source: Input, spec: DataSpec, schema: Schema, training: Training, real_target: bool, jobs: int) -> Dataset:
+def build(
+    source: Input, spec: DataSpec, schema: Schema, training: LabelledRows, real_target: bool, jobs: int
+) -> Dataset:
     """From the training file's rows; reads the test file."""
     classes = [] if real_target else labels.find_classes(training.labels, spec.positive, source.name)
     y = _targets(training.X, training.labels, classes, source.name)

@@ -8,10 +8,8 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from lrexp.data import labels
-from lrexp.data.arff import Arff
 from lrexp.data.dataset import Dataset, build, format_of, read_content
 from lrexp.data.inputs import opened
-from lrexp.data.libsvm import reader as libsvm
 from lrexp.data.source import Source
 from lrexp.data.spec import DataSpec
 from lrexp.data.tables.schema import TableSchema
@@ -27,12 +25,18 @@ class Guess:
     spec: DataSpec  # loads the same data set again
     dataset: Dataset
     reasons: dict[str, str]  # by key of the spec, for what was guessed
-    date_columns: list[str]
     _cells: "Cells | None" = field(default=None, repr=False)
     _copy: IO[bytes] | None = field(default=None, repr=False)
 
+    @property
+    def date_columns(self) -> list[str]:
+        return [column.name for column in getattr(self.dataset.schema, "fields", []) if column.kind == "date"]
+
     def keeping(self, places: Array, jobs: int) -> Iterator[bytes]:
         """The input with only these fields of a table, or these features of another file. Needs `keep_copy`."""
+        from lrexp.data.arff import Arff
+        from lrexp.data.libsvm import reader as libsvm
+
         schema = self.dataset.schema
         if isinstance(schema, TableSchema):
             assert self._cells is not None
@@ -74,7 +78,4 @@ def guess(spec: DataSpec, real_target: bool | None, jobs: int, keep_copy: bool =
         is_nominal = cells is not None and schema.label in cells.categorical
         real_target = not is_nominal and spec.positive is None and labels.is_quantity(training.labels)
     dataset = build(source, spec, schema, training, real_target, jobs)
-    dates = (
-        [column.name for column in schema.fields if column.kind == "date"] if isinstance(schema, TableSchema) else []
-    )
-    return Guess(spec, dataset, reasons, dates, cells if keep_copy else None, copy)
+    return Guess(spec, dataset, reasons, cells if keep_copy else None, copy)

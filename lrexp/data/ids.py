@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from lrexp.data.inputs import Input, Memory, labelled_only, opened
+from lrexp.data.inputs import Input, Memory, opened
 from lrexp.data.recognise import is_arff
 from lrexp.data.source import Source
 from lrexp.data.spec import DataSpec, Rows, bounded
@@ -34,7 +34,7 @@ class IdSchema:
     ) -> Iterator[Rows]:
         """The rows of `data.train` in these features. Any feature may be absent, so `needed` changes nothing."""
         blocks = self.all_rows(opened(data.train, data.encoding), data, need_labels, jobs)
-        return bounded(map(labelled_only, blocks) if need_labels else blocks)
+        return bounded(blocks, labelled_only=need_labels)
 
     def all_rows(self, source: Input, data: DataSpec, need_labels: bool, jobs: int) -> Iterator[Rows]:
         from lrexp.data import arff

@@ -11,10 +11,9 @@ from typing import IO, Any
 import numpy as np
 
 from lrexp import matrix
-from lrexp.data import labels
-from lrexp.data.source import Source, printable
+from lrexp.data.source import Source
 from lrexp.data.spec import InMemory, Rows
-from lrexp.errors import InputError, counted, note
+from lrexp.errors import InputError, counted, note, printable
 from lrexp.matrix import Array, Matrix
 
 
@@ -32,11 +31,11 @@ class Folder:
             raise InputError(f"{self.name}: the folder holds no files; check the path")
         if others := [file for file in set(files) - set(self.files) if not file.name.startswith("_")]:
             why = "other than Parquet" if parts else "outside the classes' subfolders"
-            note(f"{self.name}: left out {counted(len(others), 'file')} {why}, such as {printable(min(others))}")
+            note(f"{self.name}: left out {counted(len(others), 'file')} {why}, such as {min(others)}")
 
     def _visible_files(self) -> Iterator[Path]:
         def refuse(error: OSError) -> None:
-            raise InputError(f"{printable(error.filename)}: cannot be read: {error.strerror}")
+            raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 
         for folder, subfolders, names in os.walk(self._root, onerror=refuse, followlinks=True):
             subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX", "_temporary"))]
@@ -59,7 +58,7 @@ class Folder:
             yield file, content
 
     def place(self, file: Path) -> str:
-        return printable(self._root / file)
+        return str(self._root / file)
 
 
 class Memory:
@@ -94,9 +93,9 @@ class Memory:
         return bool(np.isnan(matrix.stored(self.X)).any())
 
     @property
-    def is_labelled_with_gaps(self) -> bool:
-        """Such an array trains as a table, whose gaps are filled."""
-        return self.labels is not None and not matrix.is_sparse(self.X) and self.has_gaps
+    def is_table(self) -> bool:
+        """A labelled array with gaps trains as a table, whose gaps are filled."""
+        return self.is_frame or (self.labels is not None and not matrix.is_sparse(self.X) and self.has_gaps)
 
     @property
     def label_name(self) -> str:
@@ -132,7 +131,7 @@ class Memory:
         try:
             return without_views(pa.table(self._X))
         except (pa.ArrowException, TypeError, ValueError) as error:
-            reason = printable("; ".join(map(str, error.args)))[:300]
+            reason = "; ".join(map(str, error.args))[:300]
             raise InputError(f"{self.name}: the data frame cannot be read: {reason}") from None
 
     @property
@@ -166,12 +165,6 @@ def opened(data: str | InMemory, encoding: str, copy: IO[bytes] | None = None) -
     if isinstance(data, InMemory):
         return Memory(data)
     return Folder(data) if data != "-" and os.path.isdir(data) else Source(data, encoding, copy)
-
-
-def labelled_only(rows: Rows) -> Rows:
-    assert rows.labels is not None
-    blank = labels.is_blank(rows.labels)
-    return rows.take(np.flatnonzero(~blank)) if blank.any() else rows
 
 
 def _label_text(label: object) -> str | None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from lrexp import limits
-from lrexp.data.source import printable
 from lrexp.errors import InputError, listed, quoted, suggestion
 from lrexp.matrix import Array
 
@@ -63,7 +62,7 @@ def places_among(texts: list[str], known: list[str], key: Callable[[str], str] =
 def find_class(label: str, classes: list[str], where: str) -> int:
     place = int(places_among([label], classes)[0])
     if place < 0:
-        raise InputError(f"{where}: no row has the label {quoted(label)}; {suggestion(label, map(printable, classes))}")
+        raise InputError(f"{where}: no row has the label {quoted(label)}; {suggestion(label, classes)}")
     return place
 
 
@@ -86,8 +85,10 @@ def distinct(labels: Array) -> tuple[list[Any], Array]:
 
 def is_quantity(labels: Array) -> bool:
     """Whether the labels are real, or count something: a run of whole numbers with one peak and thin tails."""
-    if labels.dtype.kind != "f" or is_real_valued(labels):
-        return labels.dtype.kind == "f"
+    if labels.dtype.kind != "f":
+        return False
+    if is_real_valued(labels):
+        return True
     values, counts = np.unique(labels, return_counts=True)
     if len(values) < 12 or len(values) < 0.6 * np.ptp(values) or max(counts[0], counts[-1]) > 0.2 * counts.max():
         return False
@@ -95,9 +96,7 @@ def is_quantity(labels: Array) -> bool:
 
 
 def is_real_valued(labels: Array) -> bool:
-    """Whether the labels look like a measurement rather than classes."""
-    if labels.dtype.kind != "f":
-        return False
+    """Whether numeric labels look like a measurement rather than classes."""
     values = np.unique(labels)
     if (values != np.round(values)).any():
         return len(values) > 20 or len(values) > max(len(labels) / 2, 2)
@@ -108,7 +107,8 @@ def find_classes(labels: Array, positive: str | None, name: str) -> list[str]:
     """The classes in order. Of two, the positive one comes last."""
     values, places = distinct(labels)
     counts = np.bincount(places)
-    if is_real_valued(labels):
+    numeric = labels.dtype.kind == "f"
+    if numeric and is_real_valued(labels):
         raise InputError(
             f"{name}: the label takes {len(values):,} numeric values, too many for classes; "
             "use `model: ridge` for a real-valued target, or name another column in data.label"
@@ -118,7 +118,6 @@ def find_classes(labels: Array, positive: str | None, name: str) -> list[str]:
             f"{name}: the label takes {len(values):,} values, above the limit of {limits.CLASSES:,} classes; "
             "name the right column in data.label"
         )
-    numeric = labels.dtype.kind == "f"
     classes = list(map(spelled, values)) if numeric else merge_spellings(values, counts)
     if len(classes) < 2:
         only = classes[0] if numeric else quoted(classes[0])

@@ -24,8 +24,6 @@ def is_arff(source: Source) -> bool:
 
 
 def recognise(source: Source) -> str:
-    if is_arff(source):
-        return "arff"
     if TABLE_NAME.search(source.name):
         return "table"
     rows = first_rows(source)

@@ -4,7 +4,6 @@ import codecs
 import hashlib
 import io
 import itertools
-import os
 import re
 import sys
 from collections.abc import Iterator
@@ -17,13 +16,13 @@ import numpy as np
 from lrexp import limits
 from lrexp.data import compression
 from lrexp.data.spec import InMemory
-from lrexp.errors import InputError
+from lrexp.errors import InputError, printable
 
 BLOCK_BYTES = 4 * 1024 * 1024
 _SUFFIXES = r"(\.(csv|tsv|txt|parquet|pq|svm|libsvm|dat|arff|xls[xmb]?|ods))?(\.(gz|bz2|xz|zstd?))?$"
 _WORKBOOK = rb"(?s)PK\x03\x04.*?(xl/(workbook|worksheets)|opendocument\.spreadsheet)|\xd0\xcf\x11\xe0"
 _UNREAD_FORMATS = {
-    rb"PK\x03\x04.{26}[^\0]*?\.npy": "a NumPy .npz archive",
+    rb"PK\x03\x04.{26}[^\0]*?\.npy": "a NumPy .npz file",
     rb"PK\x03\x04": "a zip archive",
     rb".{257}ustar[\0 ]": "a tar archive",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
@@ -44,12 +43,6 @@ _UNREAD_FORMATS = {
 }
 
 
-def printable(path: object) -> str:
-    """A path for messages, with control characters and bytes that are not UTF-8 escaped."""
-    text = os.fsencode(str(path)).decode(errors="backslashreplace")
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
-
-
 def file_stem(path: str | InMemory) -> str:
     """A short name for a data set, fit to name a folder."""
     if isinstance(path, InMemory):
@@ -63,7 +56,7 @@ class Source:
 
     def __init__(self, path: str | IO[bytes], encoding: str = "utf-8", copy: IO[bytes] | None = None) -> None:
         """`copy` receives the decompressed content as it is read."""
-        self.name = "<stdin>" if path == "-" else printable(path)
+        self.name = "<stdin>" if path == "-" else printable(str(path))
         self._copy = copy
         self._encoding = encoding
         self._digest = hashlib.sha256()
@@ -86,7 +79,7 @@ class Source:
             return "workbook"
         for magic, format in _UNREAD_FORMATS.items():
             if re.match(magic, start[:1000], re.S):
-                advice = "unpack it" if format.endswith("archive") and "NumPy" not in format else "save it as CSV"
+                advice = "unpack it" if format.endswith("archive") else "save it as CSV"
                 raise InputError(f"{self.name}:1: this is {format}, which lrexp does not read; {advice}")
         return "text"
 
@@ -122,8 +115,8 @@ class Source:
         for chunk in self._as_utf8():
             if b"\r" in chunk or rest.endswith(b"\r"):
                 chunk, rest = rest + chunk, b""
-                held = chunk[-1:] == b"\r"  # its newline may open the next chunk
-                chunk = chunk[: len(chunk) - held].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\r" * held
+                held = b"\r" if chunk.endswith(b"\r") else b""  # its newline may open the next chunk
+                chunk = chunk.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n") + held
             end = chunk.rfind(b"\n") + 1
             if end:
                 block, rest = rest + memoryview(chunk)[:end], chunk[end:]

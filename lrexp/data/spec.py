@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from lrexp.data.labels import is_blank
 from lrexp.matrix import Array, Matrix
 
 DATE_ORDERS = ("day-first", "month-first")
@@ -51,13 +54,13 @@ class Rows:
     labels: Array | None  # floats where all labels are numbers, else str objects; NaN or None where blank
     ids: dict[str, list[str]] = field(default_factory=dict)  # the cells of the id columns, as written
 
-    def take(self, rows: Array) -> "Rows":
-        ids = {name: [cells[row] for row in rows.tolist()] for name, cells in self.ids.items()}
+    def take(self, rows: Array | slice) -> "Rows":
+        ids = {name: np.array(cells, object)[rows].tolist() for name, cells in self.ids.items()}
         return Rows(self.X[rows], None if self.labels is None else self.labels[rows], ids)
 
 
 @dataclass
-class Training:
+class LabelledRows:
     """The labelled rows of a training file."""
 
     X: Matrix
@@ -67,10 +70,10 @@ class Training:
     times: Array | None = None
 
 
-def bounded(blocks: Iterable[Rows]) -> Iterator[Rows]:
-    """The same rows in blocks that are neither empty nor long, since a caller may hold much for each row."""
+def bounded(blocks: Iterable[Rows], labelled_only: bool) -> Iterator[Rows]:
+    """The rows in blocks that are neither empty nor long, since a caller may hold much for each row."""
     for rows in blocks:
+        if labelled_only and rows.labels is not None and (blank := is_blank(rows.labels)).any():
+            rows = rows.take(np.flatnonzero(~blank))
         for start in range(0, rows.X.shape[0], BLOCK_ROWS):
-            span = slice(start, start + BLOCK_ROWS)
-            ids = {name: cells[span] for name, cells in rows.ids.items()}
-            yield Rows(rows.X[span], None if rows.labels is None else rows.labels[span], ids)
+            yield rows.take(slice(start, start + BLOCK_ROWS))

@@ -64,7 +64,7 @@ class Cells:
             yield parquet.written(table)
             return
         batches = (zip(*batch.to_pydict().values()) for batch in table.to_batches(50_000))
-        for rows in chain([[names]] * self.has_header, batches):
+        for rows in chain([[names]], batches) if self.has_header else batches:
             if self.separator == " ":  # where an empty cell would vanish
                 rows = ([cell or "NA" for cell in row] for row in rows)
             csv.writer(text := io.StringIO(), delimiter=self.separator or ",", lineterminator="\n").writerows(rows)

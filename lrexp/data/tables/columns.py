@@ -1,5 +1,6 @@
 """One column of cells as numbers, dates, categories or text, never by a silent guess."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 MISSING = ("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "Null")
 FEW_LEVELS = 12
-_WAYS_OUT = "list it under data.missing, or list the column under data.categorical or data.drop"
+_WAYS_OUT = "mend it, list it under data.missing, or list the column under data.categorical or data.drop"
 
 
 @dataclass
@@ -34,6 +35,9 @@ class Levels:
     @cached_property
     def counts(self) -> Array:
         return np.bincount(self.places + 1, minlength=len(self.texts) + 1)[1:]
+
+    def as_labels(self) -> Array:
+        return np.array([*self.texts, None], object)[self.places]
 
 
 class Column:
@@ -81,16 +85,13 @@ class Column:
         return self._levels_without[gap_words]
 
     def _find_levels(self, gap_words: Collection[str]) -> Levels:
-        texts, places = self._levels.texts, self._levels.places
-        codes = self._codes
+        texts, places, codes = self._levels.texts, self._levels.places, self._codes
         if pa.types.is_floating(self._values.type):
             gap_words = {*gap_words, "nan"}
         is_gap = [labels.unquoted(text) in gap_words or bool(codes and _number(text) in codes) for text in texts]
         kept = [text for text, gap in zip(texts, is_gap) if not gap]
         if all(text != labels.unquoted(text) for text in kept):
             kept = list(map(labels.unquoted, kept))
-        if not any(is_gap):
-            return Levels(kept, places)
         return Levels(kept, np.append(np.where(is_gap, -1, np.cumsum(np.logical_not(is_gap)) - 1), -1)[places])
 
     @cached_property
@@ -137,19 +138,19 @@ class Column:
             self.notation = self._settled_mark(usual, int(differs.argmax()), readings)
         values = readings.get(self.notation or ".", next(iter(readings.values())))
         if (odd := written.other_unit(values)) is not None:
-            raise self.refusal(int((places == odd).argmax()), "differs in its unit from other cells; convert it")
+            raise self._refusal_of(odd, "differs in its unit from other cells; convert it")
         return np.append(values, np.nan)[places]
 
     def _settled_mark(self, usual: str | None, example: int, readings: dict[str, Array]) -> str:
         """For a column in which every mark may group thousands, as in 1,250."""
-        written, places = self._written
+        written = self._written[0]
         text = written.texts[example].as_py()
         beside_whole_numbers = self._separator == ";" and not written.matching("[.,]").all()
         mark = usual or ("." if "." in text and not beside_whole_numbers else None)
         if mark is None:
             as_point, as_comma = (f"{readings[mark][example]:g}" for mark in ".,")
-            raise self.refusal(
-                int((places == example).argmax()),
+            raise self._refusal_of(
+                example,
                 f"may be {as_point} or {as_comma}; write numbers without thousands separators, and with "
                 "other than three decimals",
             )
@@ -167,24 +168,24 @@ class Column:
         written, places = self._written
         days = dates.typed_days(written.texts)
         if days is None:
-            days = self._in_one_order(dates.both_readings(written.texts.to_pylist()), places)
+            days = self._in_one_order(dates.both_readings(written.texts.to_pylist()))
         return np.append(days, np.nan)[places]
 
-    def _in_one_order(self, readings: Array, places: Array) -> Array:
+    def _in_one_order(self, readings: Array) -> Array:
         failures = np.isnan(readings).sum(axis=0)
         differs = readings[:, 0] != readings[:, 1]
         if self._date_order or failures[0] != failures[1]:
             self.notation = self._date_order or DATE_ORDERS[int(failures.argmin())]
         elif self.notation is None and not failures[0] and differs.any():
-            raise self.refusal(
-                int((places == differs.argmax()).argmax()),
-                "may have the day or the month first; set data.dates to day-first or month-first",
+            raise self._refusal_of(
+                differs.argmax(), "may have the day or the month first; set data.dates to day-first or month-first"
             )
         days = readings[:, int(self.notation == DATE_ORDERS[1])]
         if np.isnan(days).any():
-            row = int((places == np.isnan(days).argmax()).argmax())
             kind = f"{self.notation} date" if self.notation else "date"
-            raise self.refusal(row, f"is not a {kind}, though the column holds dates; mend it, {_WAYS_OUT}")
+            raise self._refusal_of(
+                np.isnan(days).argmax(), f"is not a {kind}, though the column holds dates; {_WAYS_OUT}"
+            )
         return days
 
     def required(self, kind: str) -> Array:
@@ -194,9 +195,8 @@ class Column:
             return values
         if kind == "number":
             raise self.stray_cell()
-        written, places = self._written
-        stray = np.isnan(dates.both_readings(written.texts.to_pylist())).all(axis=1).argmax()
-        raise self.refusal(int((places == stray).argmax()), "is not a date, as in training; write it as 2024-12-31")
+        stray = np.isnan(dates.both_readings(self._written[0].texts.to_pylist())).all(axis=1).argmax()
+        raise self._refusal_of(stray, "is not a date, as in training; write it as 2024-12-31")
 
     def check_na(self, levels: Levels) -> None:
         """Among codes such as EU and AS, NA may be one of them."""
@@ -209,17 +209,22 @@ class Column:
     def number_share(self) -> float:
         """The share of filled cells that a person would read as numbers."""
         levels = self.levels(known=())
-        counts, patterns = levels.counts, [LIKE_A_NUMBER, WITH_A_UNIT][: 1 + (len(levels.texts) > FEW_LEVELS)]
-        numeric = np.array([any(pattern.fullmatch(text) for pattern in patterns) for text in levels.texts], bool)
+        counts, pattern = (
+            levels.counts,
+            f"{LIKE_A_NUMBER}|{WITH_A_UNIT}" if len(levels.texts) > FEW_LEVELS else LIKE_A_NUMBER,
+        )
+        numeric = np.array([bool(re.fullmatch(pattern, text)) for text in levels.texts], bool)
         by_cell = counts[numeric].sum() / max(counts.sum(), 1)
         # One word may fill most cells of a column that is otherwise all numbers.
         return max(by_cell, 0.5) if numeric.sum() > FEW_LEVELS and len(counts) - numeric.sum() <= 3 else by_cell
 
     def stray_cell(self) -> InputError:
-        written, places = self._written
-        fits = max((written.fits(mark) for mark in ".,"), key=np.sum)
-        row = int((places == fits.argmin()).argmax())
-        return self.refusal(row, f"is not a plain number, though the column holds numbers; mend it, {_WAYS_OUT}")
+        fits = max(map(self._written[0].fits, ".,"), key=np.sum)
+        return self._refusal_of(fits.argmin(), f"is not a plain number, though the column holds numbers; {_WAYS_OUT}")
+
+    def _refusal_of(self, text: int | np.integer, problem: str) -> InputError:
+        """At the first row that holds this one of the `_written` texts."""
+        return self.refusal(int((self._written[1] == text).argmax()), problem)
 
     def refusal(self, row: int, problem: str) -> InputError:
         cell = quoted(str(self._values[row].as_py() or ""))

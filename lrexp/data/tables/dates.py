@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,24 +19,28 @@ _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<zone_hours>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
 )
-_FORMS = [
-    re.compile(form + _TIME, re.I | re.A)
-    for form in (
-        r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)[日.]?",
-        r"(?P<first>\d\d?)[-/.] ?(?P<other>\d\d?)[-/.] ?(?P<year>\d{4})",
-        r"(?P<first>\d\d?)/(?P<other>\d\d?)/(?P<year>\d\d)",
-        r"(?P<first>\d\d)\.(?P<other>\d\d)\.(?P<year>\d\d)",  # but 1.2.10 is a version
-        rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?{_NAME}[- /,]*(?P<year>\d{{4}}|\d\d)",
-        rf"{_WEEKDAY}{_NAME}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+(?P<year>\d{{4}})",
-    )
-]
+_FORMS = (
+    r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)[日.]?",
+    r"(?P<first>\d\d?)[-/.] ?(?P<other>\d\d?)[-/.] ?(?P<year>\d{4})",
+    r"(?P<first>\d\d?)/(?P<other>\d\d?)/(?P<year>\d\d)",
+    r"(?P<first>\d\d)\.(?P<other>\d\d)\.(?P<year>\d\d)",  # but 1.2.10 is a version
+    rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?{_NAME}[- /,]*(?P<year>\d{{4}}|\d\d)",
+    rf"{_WEEKDAY}{_NAME}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+(?P<year>\d{{4}})",
+)
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _MICROSECONDS_A_DAY = 86_400e6
 
 
+@cache
+def _compiled_forms() -> list[re.Pattern[str]]:
+    return [re.compile(form + _TIME, re.I | re.A) for form in _FORMS]
+
+
 def looks_like_date(text: str) -> re.Match[str] | None:
-    for form in _FORMS if len(text) > 5 else ():
+    if len(text) < 6 or text.isalpha():
+        return None
+    for form in _compiled_forms():
         if match := form.fullmatch(text.replace("\u202f", " ")):
             return match
     return None

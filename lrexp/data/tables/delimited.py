@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lrexp import limits
-from lrexp.data.source import Source, printable
+from lrexp.data.source import Source
 from lrexp.data.spec import DataSpec
 from lrexp.data.tables.cells import Cells
 from lrexp.data.tables.layout import SAMPLE_ROWS, Layout, find_layout
@@ -163,7 +163,7 @@ def _parse(name: str, separator: str, layout: Layout, block: Block) -> Cells:
     except pa.ArrowInvalid as error:
         line, row = next(((line, row) for line, row in rows() if len(row) != len(keys)), (block.first_line, None))
         if row is None:
-            raise InputError(f"{name}:{line}: cannot be read as a table: {printable(error)}") from None
+            raise InputError(f"{name}:{line}: cannot be read as a table: {error}") from None
         raise InputError(
             f"{name}:{line}: the row has {len(row)} cells where the table has {len(keys)}; "
             "fill in or remove cells, quote any that hold the separator, or set data.separator"

@@ -6,20 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from lrexp.data import arff
 from lrexp.data.inputs import Folder, Input, Memory
 from lrexp.data.recognise import is_arff
-from lrexp.data.source import Source, printable
+from lrexp.data.source import Source
 from lrexp.data.spec import DataSpec
 from lrexp.data.tables import arrays, delimited
 from lrexp.data.tables.cells import Cells
 from lrexp.data.tables.layout import SAMPLE_ROWS, find_layout
 from lrexp.data.tables.roles import check_names
-from lrexp.errors import InputError, quoted, suggestion
+from lrexp.errors import InputError, printable, quoted, suggestion
+
+if TYPE_CHECKING:
+    from lrexp.data.arff import Arff
 
 _BLOCK_CELLS = 500_000
 _BLOCK_DOCUMENTS = 2_000
@@ -33,7 +35,9 @@ def blocks(source: Input, spec: DataSpec, jobs: int, known_names: Sequence[str] 
         return _workbook_blocks(source, spec, known_names)
     if isinstance(source, Source) and source.kind == "text":
         if is_arff(source):
-            return arff_blocks(arff.Arff(source))
+            from lrexp.data.arff import Arff
+
+            return arff_blocks(Arff(source))
         return delimited.blocks(source, *delimited.inspect(source, spec, known_names), jobs)
     from lrexp.data.tables import parquet
 
@@ -57,18 +61,20 @@ def joined(parts: Iterable[Cells], spec: DataSpec, name: str) -> Cells:
     try:
         table = pa.concat_tables([cells.table for cells in filled], promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(f"{name}: the parts differ in their columns' types: {printable(error)}") from None
+        raise InputError(f"{name}: the parts differ in their columns' types: {error}") from None
     index = tuple(dict.fromkeys(column for cells in filled for column in cells.index))
     return replace(filled[0], table=table, locate=locate, index=index, missing=spec.missing, dates=spec.dates)
 
 
-def arff_blocks(file: arff.Arff, label: str | None = None) -> Iterator[Cells]:
+def arff_blocks(file: "Arff", label: str | None = None) -> Iterator[Cells]:
+    from lrexp.data.arff import unquoted
+
     check_names(file.names, f"{file.name}:1")
     omitted = dict(enumerate(attribute.omitted for attribute in file.attributes))
     nominal = frozenset(attribute.name for attribute in file.attributes if attribute.values)
     while lines := list(islice(file.rows, _BLOCK_CELLS // len(file.names) + 1)):
         rows = [(omitted | file.entries(*line)).values() for line in lines]
-        columns = ([arff.unquoted(cell) for cell in column] for column in zip(*rows))
+        columns = (list(map(unquoted, column)) for column in zip(*rows))
         locate = partial(_line, file.name, [number for number, _ in lines])
         yield Cells(
             file.name, _table(columns, file.names), locate, "arff", decimal=".", categorical=nominal, label=label
@@ -86,7 +92,7 @@ def line_blocks(source: Source, column: str) -> Iterator[Cells]:
 def _document_blocks(folder: Folder, encoding: str) -> Iterator[Cells]:
     contents = folder.contents()
     while files := list(islice(contents, _BLOCK_DOCUMENTS)):
-        columns: dict[str, list[str]] = {"file": [printable(file) for file, _ in files], "text": []}
+        columns: dict[str, list[str]] = {"file": [printable(str(file)) for file, _ in files], "text": []}
         for file, content in files:
             try:
                 columns["text"].append(content.decode(encoding))
@@ -116,7 +122,7 @@ def _workbook_blocks(source: Source, spec: DataSpec, known_names: Sequence[str])
             raise InputError(f"{source.name}: there is no sheet {quoted(wanted)}; {suggestion(wanted, sheets)}")
         grid = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     except CalamineError as error:
-        raise InputError(f"{source.name}: cannot be read as a workbook: {printable(error)}") from None
+        raise InputError(f"{source.name}: cannot be read as a workbook: {error}") from None
     rows = [list(map(_cell_text, row)) for row in grid]
     layout = find_layout(islice(enumerate(rows, 1), 10 * SAMPLE_ROWS), source.name, spec.header, known_names)
     if body := rows[layout.skipped_lines :]:

@@ -56,8 +56,10 @@ def guess_roles(cells: Cells, spec: DataSpec, real_target: bool | None) -> tuple
             dropped[name] = reason
         elif 0.5 <= column.number_share < 0.9 and 3 < len(column.levels().texts) <= FEW_LEVELS // 2:
             coded.append(name)  # levels such as 2, 3, 4, more
-    if len(dropped) + bool(group) == len(roles.features):
-        group, dropped = (None, dropped) if group else (None, {})
+    if len(dropped) == len(roles.features):  # something must be left as a feature
+        dropped = {}
+    elif len(dropped) + 1 == len(roles.features):
+        group = None
     if group:
         reasons["group"] = "an id that repeats: its rows stay in one fold"
     if dropped:
@@ -170,7 +172,7 @@ def _is_free_text(column: Column) -> bool:
     joined = " ".join(sample)
     words = [word for word in joined.split() if word[0].isalpha()]
     is_prose = len(words) >= 2.5 * len(sample) and sum(not word[0].isupper() for word in words) >= 0.4 * len(words)
-    return is_prose or len(words) >= 7 * len(sample) or len(IDEOGRAPH.findall(joined)) >= 6 * len(sample)
+    return is_prose or len(words) >= 7 * len(sample) or len(re.findall(IDEOGRAPH, joined)) >= 6 * len(sample)
 
 
 def _unusable_text(column: Column) -> str | None:

@@ -33,7 +33,7 @@ class Layout:
 
     def named(self, cells: Cells) -> Cells:
         """Parsed cells under their names, without empty rows and the headers of files that were joined."""
-        empty = _rows_equal_to(cells, [""] * len(self.names))[: None if len(self.names) > 1 else 0]
+        empty = _rows_equal_to(cells, [""] * len(self.names)) if len(self.names) > 1 else np.arange(0)
         skipped = np.concatenate([empty, _rows_equal_to(cells, self.header)]) if self.header else empty
         if len(skipped):
             cells = cells.take(np.setdiff1d(np.arange(len(cells)), skipped))
@@ -48,7 +48,7 @@ class Layout:
             table=table.rename_columns(list(filter(None, self.names))),
             has_header=self.header is not None,
             decimal=self.decimal,
-            index=(self.names[0],) * self.has_row_names,
+            index=(self.names[0],) if self.has_row_names else (),
             empty_rows=len(empty),
         )
 
@@ -166,7 +166,10 @@ def _is_header(first: list[str], body: list[list[str]], where: str) -> bool:
         below = below if numeric else list(map(str.casefold, below))
         if numeric or 2 * len(set(below)) <= len(below):
             fits = _is_number(cell) if numeric else cell.casefold() in below
-            alike, unlike = alike + fits, unlike + (not fits and (numeric or len(set(below)) <= 5))
+            if fits:
+                alike += 1
+            elif numeric or len(set(below)) <= 5:
+                unlike += 1
     if unlike and alike >= unlike:
         raise InputError(
             f"{where}: the row {quoted(' '.join(first))} may be a header or data; set data.header to on or off"

@@ -17,7 +17,6 @@ from lrexp.data.tables.cells import Cells
 from lrexp.data.tables.columns import Column
 from lrexp.data.tables.roles import ColumnFinder
 from lrexp.data.tables.schema import Field, TableSchema
-from lrexp.data.tables.training import text_labels
 from lrexp.errors import InputError, counted, note, quoted
 from lrexp.matrix import Array, Matrix
 
@@ -89,7 +88,7 @@ class Matcher:
     def _rows_of(self, cells: Cells, need_labels: bool) -> Rows:
         schema, finder = self._schema, ColumnFinder(cells.names, f"{cells.name}:1")
         parts = {name: self._part(field, cells[finder.require(name)]) for name, field in self._needed.items()}
-        X = schema.assemble([parts.get(field.name) for field in schema.fields], len(cells))
+        X = schema.assemble([parts.get(field.name) for field in schema.fields], len(cells), self._jobs)
         label = finder.require(schema.label) if need_labels else finder.find(schema.label)
         ids = {name: cells[found].as_written() for name in schema.id_columns if (found := finder.find(name))}
         return Rows(X, None if label is None else self._labels(cells[label]), ids)
@@ -97,14 +96,14 @@ class Matcher:
     def _labels(self, column: Column) -> Array:
         column.notation = self._notations[self._schema.label]
         if column.notation == "text" or column.numbers is None:
-            return text_labels(column.levels())
+            return column.levels().as_labels()
         self._notations[self._schema.label] = column.notation
         return column.numbers
 
     def _part(self, field: Field, column: Column) -> Matrix:
         if field.kind == "text":
             if field.name not in self._vocabularies:
-                ngrams = 1 + any(" " in term for term in field.levels)
+                ngrams = 2 if any(" " in term for term in field.levels) else 1
                 self._vocabularies[field.name] = arrays.texts(field.levels), ngrams
             terms, ngrams = self._vocabularies[field.name]
             return words.count(column.documents(), ngrams, self._jobs, terms)[1]

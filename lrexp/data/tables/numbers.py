@@ -18,8 +18,8 @@ _SPACES = " \xa0\u2009\u202f"
 _UNIT = rf"(?:[A-Z]{{0,2}}{_CURRENCY}|%|％|USD|EUR|GBP|CHF|JPY|CNY|kr\.?|zł|元|円)"
 _GAP = f"[{_SPACES}]*"
 # What a person would take for a number, whether or not it can be read.
-LIKE_A_NUMBER = re.compile(rf"[-+−－(]?{_CURRENCY}?\s?[-−]?[.,]?\d[\d.,．'\s]*+([eE][-+]?\d+)?\s?([-)%]|{_CURRENCY})?")
-WITH_A_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s?([^\W\d_]|[°/%]){1,5}")
+LIKE_A_NUMBER = rf"[-+−－(]?{_CURRENCY}?\s?[-−]?[.,]?\d[\d.,．'\s]*+([eE][-+]?\d+)?\s?([-)%]|{_CURRENCY})?"
+WITH_A_UNIT = r"[-+]?[0-9][0-9.,]*\s?([^\W\d_]|[°/%]){1,5}"
 _SURE = {
     ",": re.compile(r"(0|\d{4,})?,\d+|\d+,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+"),
     ".": re.compile(r"(0|\d{4,})?\.\d+|\d+\.(\d{1,2}|\d{4,})|\d{1,3}(,\d{3})+\.\d+"),

@@ -13,11 +13,11 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, write_table
 
 from lrexp.data.inputs import Folder, Memory
-from lrexp.data.source import Source, printable
+from lrexp.data.source import Source
 from lrexp.data.tables import arrays
 from lrexp.data.tables.cells import Cells
 from lrexp.data.tables.roles import check_names
-from lrexp.errors import InputError, quoted
+from lrexp.errors import InputError, printable, quoted
 
 _BLOCK_CELLS = 8_000_000
 
@@ -69,7 +69,7 @@ def _blocks(stream: Any, name: str) -> Iterator[Cells]:
             yield _cells(arrays.without_views(pa.Table.from_batches([batch])), name, first)
             first += batch.num_rows
     except (pa.ArrowException, OSError, UnicodeError, JSONDecodeError) as error:
-        raise InputError(f"{name}: cannot be read as Parquet: {printable(error)}") from None
+        raise InputError(f"{name}: cannot be read as Parquet: {error}") from None
 
 
 def _cells(table: Any, name: str, first_row: int) -> Cells:

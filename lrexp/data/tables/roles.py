@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from lrexp.data.source import printable
 from lrexp.data.spec import DataSpec
 from lrexp.errors import InputError, quoted, suggestion
 
@@ -36,7 +35,7 @@ class ColumnFinder:
     def require(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            advice = suggestion(name, (printable(other)[:100] for other in self._names))
+            advice = suggestion(name, (other[:100] for other in self._names))
             raise InputError(f"{self._where}: there is no column {quoted(name)}; {advice}")
         return found
 

@@ -7,11 +7,12 @@ from itertools import groupby
 import numpy as np
 
 from lrexp import matrix
-from lrexp.data.inputs import Input, labelled_only, opened
+from lrexp.data.inputs import Input, opened
 from lrexp.data.spec import DataSpec, Rows, bounded
 from lrexp.matrix import Array, Matrix
+from lrexp.threads import ordered_map
 
-_ROWS_AT_ONCE = 4_000
+_ROWS_AT_ONCE = 4_000  # few enough to transpose within the cache
 
 
 @dataclass
@@ -32,13 +33,13 @@ class Field:
             return [f"{self.name}:{term}" for term in self.levels]
         if self.kind == "category":
             return [f"{self.name}={level}" for level in [*self.levels, "?"]]
-        return [self.name, f"{self.name}=?"][: self.width]
+        return [self.name, f"{self.name}=?"] if self.flagged else [self.name]
 
     @property
     def width(self) -> int:
         if self.kind in ("number", "date"):
-            return 1 + self.flagged
-        return len(self.levels) + (self.kind == "category")
+            return 2 if self.flagged else 1
+        return len(self.levels) + 1 if self.kind == "category" else len(self.levels)
 
 
 @dataclass
@@ -63,7 +64,8 @@ class TableSchema:
     @property
     def feature_count(self) -> int:
         """Without the gap's category of columns that had no gap."""
-        return sum(column.width - (column.kind == "category" and not column.has_gaps) for column in self.fields)
+        unused = [column for column in self.fields if column.kind == "category" and not column.has_gaps]
+        return int(self.spans[-1]) - len(unused)
 
     @property
     def spans(self) -> Array:
@@ -75,7 +77,7 @@ class TableSchema:
     ) -> Iterator[Rows]:
         """The rows of `data.train` in these features. Fields that are not `needed` read as NaN or zeros."""
         blocks = self.all_rows(opened(data.train, data.encoding), data, need_labels, jobs, needed)
-        return bounded(map(labelled_only, blocks) if need_labels else blocks)
+        return bounded(blocks, labelled_only=need_labels)
 
     def all_rows(
         self, source: Input, data: DataSpec, need_labels: bool, jobs: int, needed: Collection[int] | None = None
@@ -84,10 +86,10 @@ class TableSchema:
 
         return Matcher(self, needed, jobs).rows(source, data, need_labels)
 
-    def assemble(self, parts: Sequence[Array | Matrix | None], rows: int) -> Matrix:
+    def assemble(self, parts: Sequence[Array | Matrix | None], rows: int, jobs: int) -> Matrix:
         """From each field's numbers, category places (-1 for none) or term counts. None for one that was not read."""
         if self.dense:
-            return _dense(self.fields, parts, rows)
+            return _dense(self.fields, parts, rows, jobs)
         blocks = []
         for is_text, run in groupby(zip(self.fields, parts), lambda pair: pair[0].kind == "text"):
             if not is_text:
@@ -99,25 +101,29 @@ class TableSchema:
         return matrix.side_by_side(blocks)
 
 
-def _dense(fields: list[Field], parts: Sequence[Array | None], rows: int) -> Array:
+def _dense(fields: list[Field], parts: Sequence[Array | None], rows: int, jobs: int) -> Array:
     X = np.empty((rows, sum(column.width for column in fields)))
-    for first in range(0, rows, _ROWS_AT_ONCE):  # few enough to transpose within the cache
+
+    def fill(first: int) -> None:
         span, start = slice(first, first + _ROWS_AT_ONCE), 0
-        by_feature = np.zeros(X[span].shape[::-1])
+        by_feature = np.empty(X[span].shape[::-1])
         for column, part in zip(fields, parts):
-            if column.kind != "category":
-                by_feature[start] = np.nan if part is None else part[span]
-                if column.flagged and part is not None:
-                    by_feature[start + 1] = np.isnan(part[span])
-            elif part is not None:
-                by_feature[start : start + column.width] = part[span] == np.arange(column.width)[:, None]
+            features = by_feature[start : start + column.width]
             start += column.width
+            if column.kind == "category":
+                features[:] = 0 if part is None else part[span] == np.arange(column.width)[:, None]
+            else:
+                features[0] = np.nan if part is None else part[span]
+                if column.flagged:
+                    features[1] = 0 if part is None else np.isnan(part[span])
         X[span] = by_feature.T
+
+    list(ordered_map(fill, range(0, rows, _ROWS_AT_ONCE), jobs))
     return X
 
 
 def _sparse(run: list[tuple[Field, Array | None]], rows: int) -> Matrix:
-    values = np.zeros((sum(1 + (column.kind != "category" and column.flagged) for column, _ in run), rows))
+    values = np.zeros((sum(1 if column.kind == "category" else column.width for column, _ in run), rows))
     places = np.zeros(values.shape, np.int32)
     slot = start = 0
     for column, part in run:

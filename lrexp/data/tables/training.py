@@ -4,10 +4,10 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.data import labels
-from lrexp.data.spec import DataSpec, Training
+from lrexp.data.spec import DataSpec, LabelledRows
 from lrexp.data.tables import words
 from lrexp.data.tables.cells import Cells
-from lrexp.data.tables.columns import Column, Levels
+from lrexp.data.tables.columns import Column
 from lrexp.data.tables.roles import Roles, find_roles
 from lrexp.data.tables.schema import Field, TableSchema
 from lrexp.errors import InputError, listed, note, quoted
@@ -16,11 +16,12 @@ from lrexp.matrix import Array, Matrix
 _MOST_NUMBERED_CLASSES = 20  # where one of them is a word
 
 
-def from_cells(cells: Cells, spec: DataSpec, real_target: bool, jobs: int, ngrams: int) -> tuple[TableSchema, Training]:
+def from_cells(
+    cells: Cells, spec: DataSpec, real_target: bool, jobs: int, ngrams: int
+) -> tuple[TableSchema, LabelledRows]:
     roles = find_roles(cells, spec)
-    if index := [
-        name for name in cells.index if name not in {roles.label, roles.group, roles.time, *roles.ids, *roles.features}
-    ]:
+    used = {roles.label, roles.group, roles.time, *roles.ids, *roles.features}
+    if index := [name for name in cells.index if name not in used]:
         note(f"{cells.name}: left out {listed(map(quoted, index))}, which the file marks as its row index")
     label = cells[roles.label]
     found = _training_labels(label, real_target)
@@ -32,7 +33,7 @@ def from_cells(cells: Cells, spec: DataSpec, real_target: bool, jobs: int, ngram
     cells = cells if labelled.all() else cells.take(np.flatnonzero(labelled))
     cells.prepare([name for name in roles.features if name not in roles.text], jobs)
     fields, parts = zip(*(_field(cells, name, roles, spec.flag_gaps, ngrams, jobs) for name in roles.features))
-    if doubts := [doubt for name in roles.features if (doubt := cells[name].doubt)] + list(filter(None, [label.doubt])):
+    if doubts := [column.doubt for column in (*map(cells.__getitem__, roles.features), label) if column.doubt]:
         note(f"{cells.name}: {listed(doubts, 3)}")
     has_text, width = any(field.kind == "text" for field in fields), sum(field.width for field in fields)
     if not width:
@@ -51,8 +52,8 @@ def from_cells(cells: Cells, spec: DataSpec, real_target: bool, jobs: int, ngram
         label_notation=label.notation if found.dtype.kind == "f" else "text",
         missing_by_value=True,
     )
-    return schema, Training(
-        schema.assemble(parts, len(cells)),
+    return schema, LabelledRows(
+        schema.assemble(parts, len(cells), jobs),
         found[labelled],
         None if labelled.all() else labelled,
         _groups(cells[roles.group]) if roles.group else None,
@@ -81,10 +82,6 @@ def _field(cells: Cells, name: str, roles: Roles, flag_gaps: bool, ngrams: int, 
     return Field(name, "category", categories, has_gaps=bool((levels.places < 0).any())), places
 
 
-def text_labels(levels: Levels) -> Array:
-    return np.array([*levels.texts, None], object)[levels.places]
-
-
 def _training_labels(column: Column, real_target: bool) -> Array:
     if column.numbers is not None:
         return column.numbers
@@ -92,7 +89,7 @@ def _training_labels(column: Column, real_target: bool) -> Array:
     if len(levels.texts) > (2 if real_target else _MOST_NUMBERED_CLASSES) and column.number_share >= 0.9:
         raise column.stray_cell()
     column.check_na(levels)
-    return text_labels(levels)
+    return levels.as_labels()
 
 
 def _groups(column: Column) -> Array:

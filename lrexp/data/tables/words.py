@@ -21,8 +21,7 @@ from lrexp.matrix import Array, Matrix
 from lrexp.threads import ordered_map
 
 # Iteration marks, kana, and the blocks of Han characters.
-UNSPACED = "\u3005-\u3007\u3041-\u30ff\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
-IDEOGRAPH = re.compile(f"[{UNSPACED}]")
+IDEOGRAPH = "[\u3005-\u3007\u3041-\u30ff\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
 _OTHER, _LETTER, _IDEOGRAPH = range(3)
 _CHUNK_CHARACTERS = 2_000_000
 
@@ -127,7 +126,7 @@ def _tokens(text: str) -> tuple[Any, Array, Array]:
 def _kind(point: int) -> int:
     if not (chr(point).isalnum() or point == ord("_")):
         return _OTHER
-    return _IDEOGRAPH if IDEOGRAPH.match(chr(point)) else _LETTER
+    return _IDEOGRAPH if point > 255 and re.match(IDEOGRAPH, chr(point)) else _LETTER
 
 
 _ASCII_KINDS = bytes(map(_kind, range(256)))

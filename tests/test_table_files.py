@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import hashlib
 import io
 import lzma
 import os
@@ -24,6 +25,7 @@ from scipy import sparse
 from lrexp import InputError
 from lrexp.data import dataset, source
 from lrexp.data.compression import zstd
+from lrexp.data.guess import guess
 from lrexp.data.source import Source, file_stem
 from lrexp.data.spec import DataSpec, InMemory
 from lrexp.data.tables import formats
@@ -92,6 +94,29 @@ def test_a_quote_between_tabs_is_often_only_a_character(odd, block_bytes, monkey
     data = load(write("d.tsv", "x\tnote\ty\n" + "".join(f"{i}\t{note}\t{i % 2}\n" for i, note in enumerate(notes))))
     assert len(data.y) == len(notes)
     assert set(data.schema.fields[1].levels) == {'a "b"' if note == '"a ""b"""' else note for note in notes}
+
+
+@pytest.mark.parametrize("late", ["7", "", " 7 ", "NA", "nan", "1.234.567", "$3", "1\n,,\nid,x,y\nb,2"])
+def test_numbers_converted_while_parsing_equal_those_read_from_text(late, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 3000)
+    late = late.replace("\n", ",0\n", 1)
+    file = write("d.csv", "id,x,y\n" + "a,1.250,0\nb,2.500,1\n" * 400 + f"a,{late},1\n")
+    direct, from_text = load(file), guess(DataSpec(file), False, 1).dataset
+    assert values(direct.X) == values(from_text.X) and direct.schema == from_text.schema
+    assert direct.X[0, 3] == (1250 if late == "1.234.567" else 1.25) and direct.unlabelled == 0
+
+
+def test_long_whole_numbers_stay_distinct_as_groups_and_categories():
+    file = write("d.csv", "x,who,c,y\n" + "".join(f"0.5,{2**60 + i},{2**60 + i},{i}\n" for i in (0, 1)))
+    data = load(file, group="who", categorical=("c",))
+    assert data.groups.tolist() == [0, 1] and len(data.schema.fields[1].levels) == 2
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_the_checksum_of_parquet_covers_the_whole_file(pack, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 100)
+    content = pandas.read_csv(io.StringIO(CLEAN)).to_parquet()
+    assert load(write("d", pack(content))).checksums["train"] == hashlib.sha256(content).hexdigest()
 
 
 def test_hashes_inches_and_line_ends_in_cells():

@@ -135,6 +135,12 @@ def test_a_test_file_is_matched_by_name():
         load("d.csv", test=write("t.csv", CLEAN.replace("2,no", "2,maybe")))
 
 
+def test_a_stray_nul_is_not_taken_for_another_encoding():
+    assert len(load(write("d.csv", CLEAN.replace("30,admin", "30,ad\0min"))).y) == 6
+    with pytest.raises(InputError, match="set data.encoding"):
+        load(write("d.csv", CLEAN.encode("utf-16-le")))
+
+
 def test_short_codes_keep_their_case():
     assert len(load(write("d.csv", "gene,y\n" + "AA,0\nAa,1\naa,1\n" * 3)).schema.fields[0].levels) == 3
 

@@ -66,9 +66,12 @@ def format_of(source: Input, spec: DataSpec) -> str | None:
     return "arff" if is_arff(source) else spec.format or ("table" if spec.separator else recognise(source))
 
 
-def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Schema, LabelledRows]":
+def read_content(
+    source: Input, spec: DataSpec, jobs: int, as_written: bool = False
+) -> "Cells | tuple[Schema, LabelledRows]":
     """A whole training file in `spec.format`: a table's cells, which have yet to get roles, or else its rows.
 
+    Without `as_written`, a text table's numbers may lose their spelling.
     Each reader is imported when it is needed, since loading one takes longer than reading a small file.
     """
     if spec.format == "arff":
@@ -82,8 +85,10 @@ def read_content(source: Input, spec: DataSpec, jobs: int) -> "Cells | tuple[Sch
 
         return formats.joined(formats.arff_blocks(file, file.names[file.label(spec)]), spec, source.name)
     if spec.format == "table":
-        from lrexp.data.tables import formats
+        from lrexp.data.tables import delimited, formats
 
+        if isinstance(source, Source) and source.kind == "text" and not as_written:
+            return formats.joined(delimited.blocks_with_numbers(source, spec, jobs), spec, source.name)
         return formats.joined(formats.blocks(source, spec, jobs), spec, source.name)
     for key in _TABLE_KEYS:
         if getattr(spec, key):

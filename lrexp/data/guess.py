@@ -62,7 +62,7 @@ def guess(spec: DataSpec, real_target: bool | None, jobs: int, keep_copy: bool =
     copy = tempfile.TemporaryFile() if keep_copy else None  # noqa: SIM115 (a pipe cannot be read again)
     source = opened(spec.train, spec.encoding, copy)
     spec = replace(spec, format=format_of(source, spec))
-    content = read_content(source, spec, jobs)
+    content = read_content(source, spec, jobs, as_written=True)
     cells = None
     reasons: dict[str, str] = {}
     if not isinstance(content, tuple):

@@ -57,6 +57,7 @@ class Source:
     def __init__(self, path: str | IO[bytes], encoding: str = "utf-8", copy: IO[bytes] | None = None) -> None:
         """`copy` receives the decompressed content as it is read."""
         self.name = "<stdin>" if path == "-" else printable(str(path))
+        self.path = path if isinstance(path, str) and path != "-" else None
         self._copy = copy
         self._encoding = encoding
         self._digest = hashlib.sha256()
@@ -68,7 +69,7 @@ class Source:
         if self.kind == "text":
             blocks = self._whole_lines()
             self.head = next(blocks, (1, b""))[1].removeprefix(codecs.BOM_UTF8)
-            if b"\0" in self.head[:100]:
+            if self.head.count(b"\0", 0, 100) > 1:  # as in UTF-16
                 raise self.not_utf8(1)
             self.blocks = itertools.chain([(1, self.head)], blocks)
 

@@ -100,6 +100,7 @@ class Column:
         kind = self._values.type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             values: Array | None = arrays.to_numpy(self._values.cast(pa.float64(), safe=False))
+            self.notation = "." if self._separator else self.notation  # converted while its text was parsed
         else:
             values = self._parsed_numbers()
         if values is None:

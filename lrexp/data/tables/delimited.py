@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, tee
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,7 +19,8 @@ from lrexp.data.source import Source
 from lrexp.data.spec import DataSpec
 from lrexp.data.tables.cells import Cells
 from lrexp.data.tables.layout import SAMPLE_ROWS, Layout, find_layout
-from lrexp.errors import InputError, quoted
+from lrexp.data.tables.roles import ColumnFinder
+from lrexp.errors import InputError, counted, quoted
 from lrexp.threads import ordered_map
 
 _SEPARATORS = ",;\t| "
@@ -86,6 +88,38 @@ def blocks(source: Source, separator: str, layout: Layout, jobs: int) -> Iterato
     return ordered_map(partial(_parse, source.name, separator, layout), _whole_rows(source, separator, layout), jobs)
 
 
+def blocks_with_numbers(source: Source, spec: DataSpec, jobs: int) -> list[Cells]:
+    """Like `blocks`, but plain numbers are converted while parsing, which spares holding them as text."""
+    separator, layout = inspect(source, spec, ())
+    parse = partial(_parse, source.name, separator, layout)
+    texts, again = tee(_whole_rows(source, separator, layout))
+    try:
+        return list(ordered_map(partial(parse, numeric=_numeric(source.name, separator, layout, spec)), texts, jobs))
+    except pa.ArrowInvalid:  # a later cell is no plain number, and may change what those above it mean
+        return list(ordered_map(parse, again, jobs))
+
+
+def _numeric(name: str, separator: str, layout: Layout, spec: DataSpec) -> list[int]:
+    """The columns that start with plain numbers, and whose spelling nothing needs."""
+    if spec.missing is not None or not (layout.decimal == "." or (layout.decimal is None and separator == ",")):
+        return []
+    finder = ColumnFinder(list(filter(None, layout.names)), f"{name}:1")
+    as_text = {"", *finder.all_of([*spec.categorical, *spec.text, *spec.id, *filter(None, [spec.group])])}
+    # Empty rows and repeated headers are found by their text, starting with the first column's.
+    return [
+        j
+        for j, cells in enumerate(zip(*layout.first_rows))
+        if j and layout.names[j] not in as_text and _are_floats(cells) and not _are_floats([layout.names[j]])
+    ]
+
+
+def _are_floats(cells: Sequence[str]) -> bool:
+    try:
+        return bool([float(cell) for cell in cells if cell])
+    except ValueError:
+        return False
+
+
 def _whole_rows(source: Source, separator: str, layout: Layout) -> Iterator[Block]:
     """The text below the header, cut between rows. pyarrow would let an open quote swallow the rows after it."""
     mark, pad = re.escape(separator), "" if separator == " " else " *+"
@@ -108,8 +142,10 @@ def _whole_rows(source: Source, separator: str, layout: Layout) -> Iterator[Bloc
         is_loose = separator == "\t" and b'"' in held and has_loose_quotes()
         if is_loose:
             end = held.rfind(b"\n", 0, -1) + 1  # the last line may yet turn out to open a cell of several lines
+        elif b'"' not in held or _quotes_enclose_cells(held, separator):
+            end = len(held)
         else:
-            end = next(closed_rows.finditer(held)).end() if b'"' in held else len(held)
+            end = next(closed_rows.finditer(held)).end()
         if end:
             yield Block(line, held[:end], is_loose)
         line, held = line + (held.count(b"\n", 0, end) if end < len(held) else 0), held[end:]
@@ -122,16 +158,33 @@ def _whole_rows(source: Source, separator: str, layout: Layout) -> Iterator[Bloc
     yield Block(line, held, loose_quotes=True)
 
 
+def _quotes_enclose_cells(text: bytes, separator: str) -> bool:
+    """Whether every quote opens a cell, closes one or is doubled within one: quick to see, and true of most files."""
+    content = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(content == ord('"'))
+    is_edge = np.isin(np.arange(256), list(f'"\n{separator}'.encode()))
+    # The text ends in a newline, which also stands before its first byte.
+    return bool(
+        len(quotes) % 2 == 0 and is_edge[content[quotes[::2] - 1]].all() and is_edge[content[quotes[1::2] + 1]].all()
+    )
+
+
 def _unpadded(text: bytes, separator: str) -> bytes:
     """Without the spaces that pyarrow would take for cells, or that hide a cell's opening quote from it."""
     if separator == " ":
         return re.sub(rf"(?m)((?<![^ \n]){_QUOTED})|^ +| +$|(?<= ) +".encode(), rb"\1", text)
-    if b' "' in text and re.search(rf'(?m)(?:^|{re.escape(separator)}) +"'.encode(), text):
+    # One byte is far quicker to look for than two.
+    if (
+        b'"' in text
+        and b" " in text
+        and b' "' in text
+        and re.search(rf'(?m)(?:^|{re.escape(separator)}) +"'.encode(), text)
+    ):
         return re.sub(rf"(?<![^{re.escape(separator)}\n]) *({_QUOTED})".encode(), rb"\1", text)
     return text
 
 
-def _parse(name: str, separator: str, layout: Layout, block: Block) -> Cells:
+def _parse(name: str, separator: str, layout: Layout, block: Block, numeric: Sequence[int] = ()) -> Cells:
     text = block.text if block.loose_quotes else _unpadded(block.text, separator)
     keys = [str(j) for j in range(len(layout.names))]
 
@@ -154,18 +207,20 @@ def _parse(name: str, separator: str, layout: Layout, block: Block) -> Cells:
                 invalid_row_handler=lambda row: "skip" if _is_no_row(row.text, separator) else "error",
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
+                column_types=dict.fromkeys(keys, pa.string()) | {keys[j]: pa.float64() for j in numeric},
                 null_values=[""],
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
         )
     except pa.ArrowInvalid as error:
+        if numeric:
+            raise
         line, row = next(((line, row) for line, row in rows() if len(row) != len(keys)), (block.first_line, None))
         if row is None:
             raise InputError(f"{name}:{line}: cannot be read as a table: {error}") from None
         raise InputError(
-            f"{name}:{line}: the row has {len(row)} cells where the table has {len(keys)}; "
+            f"{name}:{line}: the row has {counted(len(row), 'cell')} where the table has {len(keys)}; "
             "fill in or remove cells, quote any that hold the separator, or set data.separator"
         ) from None
     if block.loose_quotes:
@@ -185,6 +240,8 @@ def _is_no_row(line: str, separator: str) -> bool:
 
 def _without_quotes(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Only the cells that are quoted from end to end lose their quotes."""
+    if column.type != pa.string():
+        return column
     is_quoted = pc.match_substring_regex(column, _WHOLLY_QUOTED)
     if not pc.any(is_quoted).as_py():
         return column

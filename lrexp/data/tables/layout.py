@@ -30,6 +30,7 @@ class Layout:
     skipped_lines: int  # titles and the header
     decimal: str | None
     has_row_names: bool  # a first column that the header leaves unnamed, as pandas and R write their index
+    first_rows: list[list[str]]  # below the header
 
     def named(self, cells: Cells) -> Cells:
         """Parsed cells under their names, without empty rows and the headers of files that were joined."""
@@ -59,7 +60,7 @@ def _rows_equal_to(cells: Cells, wanted: list[str]) -> Array:
         if not len(rows):
             break
         column = cells.table.column(j)
-        column = pc.utf8_trim(column.take(arrays.integers(rows)) if j else column, " \t\n\ufeff")
+        column = pc.utf8_trim(column.take(arrays.integers(rows)).cast(arrays.TEXT) if j else column, " \t\n\ufeff")
         rows = rows[arrays.to_numpy(pc.equal(column, arrays.texts([cell])[0]), not cell)]
     return rows
 
@@ -106,7 +107,7 @@ def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool |
     check_names(list(filter(None, names)), f"{name}:{line}")
     has_row_names = header and not given[0] and _are_row_names([row[0] for row in body])
     decimal = decimal_mark(list(map(_some_cells, body if header else [first, *body])))
-    return Layout(names, given if header else None, skipped, decimal, has_row_names)
+    return Layout(names, given if header else None, skipped, decimal, has_row_names, body)
 
 
 def _filled_columns(sample: list[tuple[int, list[str]]], width: int) -> list[bool]:

@@ -1,8 +1,11 @@
 """Typed tables: Parquet files, folders of them, and data frames."""
 
 import io
+import os
 import tempfile
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from json import JSONDecodeError
@@ -23,6 +26,13 @@ _BLOCK_CELLS = 8_000_000
 
 
 def file_blocks(source: Source) -> Iterator[Cells]:
+    if source.path and os.path.isfile(source.path):
+        with open(source.path, "rb") as file, ThreadPoolExecutor(1) as pool:
+            if file.read(4) == b"PAR1":  # not compressed, so it is read in place while a thread takes its checksum
+                hashing = pool.submit(deque, source.chunks, 0)
+                yield from _blocks(file, source.name)
+                hashing.result()
+                return
     with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe cannot do
         copy.writelines(source.chunks)
         yield from _blocks(copy, source.name)

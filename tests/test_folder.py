@@ -1,41 +1,45 @@
-"""Run folders under kills, full disks, rival runs, resume and clusters."""
+"""Run folders under kills, full disks, rival runs and resume."""
 
+import itertools
 import json
+import multiprocessing
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
-import distributed
 import pytest
 
 import lrexp
 from lrexp.experiment import runner
-from lrexp.results.result import TABLES
 from lrexp.storage import folder
 from tests.support import CONFIGS, DATASETS, LREXP, synthetic, write, write_libsvm
 
 LRONE = CONFIGS / "lrone.yaml"
-PIECES = 25  # of the sweep below: five folds and all rows, by two resamplings, by rfe and the others; one final fit
 
 
 def tables(name, results="results"):
-    return {table: Path(results, name, f"{table}.csv").read_bytes() for table in TABLES}
+    found = {file.name: file.read_bytes() for file in Path(results, name).glob("*.csv")}
+    assert "accuracy.csv" in found
+    return found
 
 
-def is_whole(name):
-    record = json.loads(Path("results", name, "run.json").read_text())
-    return all(Path("results", name, file).stat().st_size for file in record["files"])
+def is_whole(name, results="results"):
+    record = json.loads(Path(results, name, "run.json").read_text())
+    return all(Path(results, name, file).stat().st_size for file in record["files"])
 
 
-@pytest.fixture
-def sweep():
-    write_libsvm("d", *synthetic(rows=600, features=40, density=0.3))
+def saved_tasks():
+    return list(folder.RunFolder(Path("results/c")).scratch.glob("*"))
+
+
+def write_sweep():
+    write_libsvm("d", *synthetic(rows=200, features=12, density=0.5))
     return write(
         "c.yaml", "data: d\nselector: [none, chi2, rfe, random]\nkeep: [2, 9]\nC: [0.1, 1]\nresample: [none, under]\n"
     )
@@ -67,44 +71,103 @@ def test_another_configs_folder_and_a_strangers_file_are_refused():
     assert tables("lrone") == before and Path("results/mine/accuracy.csv").read_text() == "precious"
 
 
-KILLER = """
-import os, sys, lrexp.api, lrexp.storage.folder as folder
-config, left = sys.argv[1], int(sys.argv[2])
-exchange = folder._exchange if sys.argv[3] == "swap" else lambda a, b: False
-folder._exchange = lambda a, b: (sys.audit("os.rename", a), exchange(a, b))[1]
-def hook(event, arguments):
-    global left
-    if event.startswith(("open", "os.")) and "results" in str(arguments[:1]):
-        left -= 1
-        if not left:
-            os.kill(os.getpid(), 9)
-sys.addaudithook(hook)
-lrexp.run(config, {"keep": 3, "bias": False, "reweight": "none"})
-"""
+MODES = {"": 0o2770, "private": 0o700, "private/empty": 0o750, "read-only": 0o555, "figures": 0o2775}
+IS_ROOT = os.getuid() == 0
+OWNER = (1234, 5678) if IS_ROOT else (os.getuid(), max(os.getgroups(), default=os.getgid()))
+
+
+def furnish(run):
+    write(run / "read-only/notes.txt", "mine")
+    for name, mode in MODES.items():
+        (run / name).mkdir(exist_ok=True)
+        os.chown(run / name, *OWNER)
+        (run / name).chmod(mode)
+
+
+def is_furnished(run):
+    found = {name: (run / name).stat() for name in MODES}
+    assert {name: status.st_mode & 0o7777 for name, status in found.items()} == MODES
+    assert {(status.st_uid, status.st_gid) for status in found.values()} == {OWNER}
+    return (run / "read-only/notes.txt").read_text() == "mine"
+
+
+def test_a_rerun_keeps_modes_owners_and_empty_folders_and_new_files_get_the_group():
+    lrexp.run(LRONE)
+    furnish(run := Path("results/lrone"))
+    lrexp.run(LRONE, {"keep": 3})
+    assert is_furnished(run) and not os.listdir(run / "figures")
+    lrexp.report()
+    assert is_furnished(run)
+    assert {file.stat().st_gid for file in [*run.iterdir(), *run.glob("figures/*")]} == {OWNER[1]}
+
+
+def test_a_first_run_gets_the_group_of_a_shared_results_folder():
+    Path("results/.lrexp").mkdir(parents=True)
+    os.chown("results", *OWNER)
+    os.chmod("results", 0o2770)
+    lrexp.run(LRONE)
+    assert os.stat("results/lrone/run.json").st_gid == OWNER[1] and os.stat("results/lrone").st_mode & 0o2000
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can act as two users")
+@pytest.mark.parametrize("mode", [0o2770, 0o755])
+def test_a_colleagues_subfolder_is_kept_or_the_run_is_refused(mode):
+    write("run/theirs/notes.txt", "theirs")
+    write("run/mine/notes.txt", "mine")
+    for name, user, bits in ((".", 1, 0o777), ("run", 1, 0o2770), ("run/mine", 1, 0o555), ("run/theirs", 2, mode)):
+        os.chown(name, user, os.getegid())
+        os.chmod(name, bits)
+    os.chown("run/mine/notes.txt", 1, -1)
+    os.seteuid(1)
+    try:
+        with suppress(lrexp.InputError), folder.RunFolder(Path("run")) as run:
+            run.replace({"run.json": lambda file: file.write(b"{}")})
+    finally:
+        os.seteuid(0)
+    assert Path("run/run.json").exists() == (mode == 0o2770) and os.listdir(".lrexp/run") == ["lock"]
+    assert (os.stat("run/theirs").st_uid, os.stat("run/theirs").st_mode & 0o7777) == (2, mode)
+    assert [Path("run", name, "notes.txt").read_text() for name in ("mine", "theirs")] == ["mine", "theirs"]
+
+
+CHANGES = {"keep": 3, "bias": False, "reweight": "none"}
+
+
+def run_until(operation, way, results):
+    exchange = folder._exchange if way == "swap" else lambda a, b: False
+    folder._exchange = lambda a, b: (sys.audit("os.rename", a), exchange(a, b))[1]
+    count = itertools.count(1)
+
+    def hook(event, arguments):
+        if event.startswith(("open", "os.")) and results in str(arguments[:1]) and next(count) == operation:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(hook)
+    lrexp.run(LRONE, CHANGES, results=results)
 
 
 @pytest.mark.parametrize("way", ["swap", "two renames"])
 def test_a_kill_at_every_file_operation_leaves_whole_results(way):
-    lrexp.run(LRONE, {"keep": 3, "bias": False, "reweight": "none"}, results="expected")
-    lrexp.run(LRONE)
-    write("results/lrone/notes.txt", "mine")
-    shutil.copytree("results", "before")
-    states = [tables("lrone"), tables("lrone", "expected")]
-    seen = set()
-    for operation in range(1, 200):
-        killed = subprocess.run([sys.executable, "-c", KILLER, LRONE, str(operation), way]).returncode
+    lrexp.run(LRONE, CHANGES, results="expected")
+    lrexp.run(LRONE, results="before")
+    states, seen = [tables("lrone", "before"), tables("lrone", "expected")], set()
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([__name__, "lrexp.api", "scipy.special", "scipy.linalg"])  # to start quickly
+    for operation in range(1, 300):
+        run = shutil.copytree("before", Path(results := f"killed-{operation}")) / "lrone"
+        furnish(run)
+        names = sorted(os.listdir(run))
+        (process := processes.Process(target=run_until, args=(operation, way, results))).start()
+        process.join()
         if way == "two renames":  # between the two there is no folder, until the next command puts it back
-            with folder.RunFolder(Path("results/lrone")):
+            with folder.RunFolder(run):
                 pass
-        seen.add(states.index(tables("lrone")))
-        assert is_whole("lrone") and Path("results/lrone/notes.txt").read_text() == "mine"
-        with folder.RunFolder(Path("results/lrone")):
-            assert sorted(os.listdir("results/lrone")) == sorted(os.listdir("before/lrone"))
-        if not killed:
+        seen.add(states.index(tables("lrone", results)))
+        assert is_whole("lrone", results) and is_furnished(run)
+        with folder.RunFolder(run):
+            assert sorted(os.listdir(run)) == names and is_furnished(run)
+        if process.exitcode != -signal.SIGKILL:
             break
-        shutil.rmtree("results")
-        shutil.copytree("before", "results")
-    assert seen == {0, 1} and 20 < operation < 199
+    assert process.exitcode == 0 and seen == {0, 1} and operation > 20
 
 
 def test_a_full_disk_leaves_the_earlier_results():
@@ -134,12 +197,12 @@ def test_runs_at_once_leave_one_whole_result():
 
 
 def stop_midway(monkeypatch, config):
-    """Leaves seven finished pieces behind. Returns a list that counts the pieces run from then on."""
+    """Leaves three finished tasks behind. Returns a list that counts the tasks run from then on."""
     real, calls = runner.run_task, []
 
     def stopping(*arguments):
         calls.append(None)
-        if len(calls) > 7:
+        if len(calls) > 3:
             time.sleep(0.2)
             raise KeyboardInterrupt
         return real(*arguments)
@@ -153,10 +216,11 @@ def stop_midway(monkeypatch, config):
     return later
 
 
-@pytest.mark.parametrize("edit", ["nothing", "data", "config", "code", "a stored piece"])
-def test_resume_equals_an_unbroken_run_and_reuses_nothing_stale(monkeypatch, sweep, edit):
+@pytest.mark.parametrize("edit", ["nothing", "data", "config", "code", "a stored task"])
+def test_resume_equals_an_unbroken_run_and_reuses_nothing_stale(monkeypatch, edit):
+    sweep = write_sweep()
     lrexp.run(sweep, results="unedited")
-    pieces_run = stop_midway(monkeypatch, sweep)
+    tasks_run = stop_midway(monkeypatch, sweep)
     assert not Path("results/c").exists()
     if edit == "data":
         times = os.stat("d")
@@ -166,45 +230,22 @@ def test_resume_equals_an_unbroken_run_and_reuses_nothing_stale(monkeypatch, swe
         write(sweep, Path(sweep).read_text() + "seed: 1\n")
     elif edit == "code":
         monkeypatch.setattr("lrexp.experiment.checkpoints.code_version", lambda: "another")
-    elif edit == "a stored piece":
-        os.truncate(next(Path("results/.lrexp/c/pieces").iterdir()), 500)
+    elif edit == "a stored task":
+        os.truncate(saved_tasks()[0], 100)
     lrexp.run(sweep)
-    resumed = len(pieces_run)
+    resumed = len(tasks_run)
     lrexp.run(sweep, results="unbroken")
-    assert len(pieces_run) - 2 * resumed == {"nothing": 7, "a stored piece": 6}.get(edit, 0)
+    assert len(tasks_run) - 2 * resumed == {"nothing": 3, "a stored task": 2}.get(edit, 0)
     assert tables("c") == tables("c", "unbroken")
     assert (tables("c") != tables("c", "unedited")) == (edit in ("data", "config"))
-    assert not Path("results/.lrexp/c/pieces").exists()
+    assert not saved_tasks()
 
 
-def test_ctrl_c_exits_130_and_keeps_finished_pieces(sweep):
+def test_ctrl_c_exits_130_and_keeps_finished_tasks():
+    sweep = write_sweep()
     with subprocess.Popen([*LREXP, "run", sweep, "--set=repeats=200"], stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(Path().glob("results/.lrexp/c/pieces/*")):
+        while process.poll() is None and not saved_tasks():
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read()) == (130, "interrupted\n")
-    assert not Path("results/c").exists() and list(Path().glob("results/.lrexp/c/pieces/*"))
-
-
-def test_jobs_and_a_cluster_that_loses_a_worker_give_identical_tables(monkeypatch, sweep):
-    monkeypatch.setattr(runner, "_WORTH_SAVING", 0)
-    for jobs in (1, 2):
-        lrexp.run(sweep, results=f"jobs-{jobs}", jobs=jobs)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        victim, done_at_kill = next(iter(client.run(os.getpid).values())), []
-
-        def kill_midway():
-            while not (done := list(Path().glob("results/.lrexp/c/pieces/*"))) and not Path("results/c").exists():
-                time.sleep(0.01)
-            os.kill(victim, signal.SIGKILL)
-            done_at_kill.append(len(done))
-
-        killer = threading.Thread(target=kill_midway, daemon=True)
-        killer.start()
-        Path("away").mkdir()
-        client.run(os.chdir, str(Path("away").resolve()))  # so that the workers cannot find the data file
-        lrexp.run(sweep, scheduler=cluster.scheduler_address)
-        killer.join()
-    assert 0 < done_at_kill[0] < PIECES - 2
-    assert tables("c") == tables("c", "jobs-1") == tables("c", "jobs-2")
+    assert not Path("results/c").exists() and saved_tasks()

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import shutil
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ class RunFolder:
         self.path = path
         self._work = path.parent / ".lrexp" / path.name
         self.scratch = self._work / "pieces"
-        self._new, self._old = self._work / "new", self._work / "old"
+        self._new, self._old, self._staged = self._work / "new", self._work / "old", self._work / "staged"
 
     def __enter__(self) -> Self:
         if self.path.is_symlink() or (self.path.exists() and not self.path.is_dir()):
@@ -51,11 +52,12 @@ class RunFolder:
         """RECORD must come first, and list the other files under `files`."""
         self._refuse_to_replace(writers)
         try:
-            self._new.mkdir()
+            _make_for_files_of(self._new, self.path)
             for name, write in writers.items():
                 with open(self._new / name, "wb") as file:
                     write(file)
-            self._link_others()
+            if self.path.exists():
+                _mirror(self.path, self._new, _own(self.path))
             if not (self.path.exists() and _exchange(self._new, self.path)):
                 with suppress(FileNotFoundError):
                     self.path.rename(self._old)
@@ -71,36 +73,28 @@ class RunFolder:
         names = sorted({*writers, *_listed(self.path / REPORT_LIST)})
         listing: Writers = {REPORT_LIST: lambda file: file.write(json.dumps({"files": names}).encode())}
         for name, write in (listing | writers).items():
-            with open(self._work / "part", "wb") as file:
+            _make_for_files_of(self._staged, (self.path / name).parent)
+            with open(self._staged / "file", "wb") as file:
                 write(file)
-            (self._work / "part").replace(self.path / name)
+            (self._staged / "file").replace(self.path / name)
+            self._staged.rmdir()
 
     def _refuse_to_replace(self, writers: Writers) -> None:
-        for name in _others(self.path):
-            if name in writers:
-                raise InputError(f"{self.path / name}: lrexp did not write this file, and will not replace it; move it")
-
-    def _link_others(self) -> None:
-        for name in _others(self.path):
-            (self._new / name).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(OSError):  # where links fail, `_tidy` moves the file after the swap
-                os.link(self.path / name, self._new / name, follow_symlinks=False)
+        own = _own(self.path)
+        for file in (self.path / name for name in writers):
+            if os.path.lexists(file) and file not in own:
+                raise InputError(f"{file}: lrexp did not write this file, and will not replace it; move it")
 
     def _tidy(self) -> None:
         """Clear away a replaced or half-written folder. Also mends whatever a killed run left."""
+        shutil.rmtree(self._staged, ignore_errors=True)
         if self._old.exists() and not self.path.exists():
             self._old.rename(self.path)
         for leftover in (self._new, self._old):
-            if not leftover.exists():
-                continue
-            for name in _others(leftover):
-                if not os.path.lexists(self.path / name):
-                    (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                    (leftover / name).rename(self.path / name)
-            # The lists go last, so that after a kill the rest is still known to be ours.
-            for name in _own(leftover):
-                (leftover / name).unlink(missing_ok=True)
-            shutil.rmtree(leftover)
+            if leftover.exists():
+                for file in _own(leftover):
+                    file.unlink(missing_ok=True)
+                _dissolve(leftover, self.path)
 
 
 def _listed(file: Path) -> list[str]:
@@ -111,18 +105,68 @@ def _listed(file: Path) -> list[str]:
         return []
 
 
-def _own(folder: Path) -> list[str]:
-    return [*_listed(folder / RECORD), *_listed(folder / REPORT_LIST), REPORT_LIST, RECORD]
+def _own(folder: Path) -> list[Path]:
+    """The lists come last, so that after a kill while deleting, the rest is still known to be ours."""
+    return [folder / name for name in (*_listed(folder / RECORD), *_listed(folder / REPORT_LIST), REPORT_LIST, RECORD)]
 
 
-def _others(folder: Path) -> list[str]:
-    """The files, links and empty folders in it that lrexp did not write."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        paths = [Path(parent, name) for name in folders]
-        leaves = [path for path in paths if path.is_symlink() or not (any(path.iterdir()) or path.name == "figures")]
-        found += [str(path.relative_to(folder)) for path in [*leaves, *(Path(parent, name) for name in files)]]
-    return sorted(set(found) - set(_own(folder)))
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _make_for_files_of(staging: Path, folder: Path) -> None:
+    """Make `staging` so like `folder` that a file written in it gets the group and access that it would get there."""
+    staging.mkdir()
+    if folder.exists():
+        _copy_owner(folder, staging)
+        shutil.copystat(folder, staging)
+    elif (parent := folder.parent.stat()).st_mode & stat.S_ISGID:
+        with suppress(PermissionError):
+            os.chown(staging, -1, parent.st_gid)
+            staging.chmod(staging.stat().st_mode | stat.S_ISGID)
+
+
+def _copy_owner(folder: Path, copy: Path) -> bool:
+    """Whether that was allowed: anyone may choose among their own groups, but only root may give a folder away."""
+    wanted = folder.stat()
+    for user, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(copy, user, group)
+    made = copy.stat()
+    return (made.st_uid, made.st_gid) == (wanted.st_uid, wanted.st_gid)
+
+
+def _mirror(folder: Path, copy: Path, skipped: list[Path]) -> None:
+    """Link files and remake subfolders in `copy`. What cannot be had there is moved after the swap, by `_dissolve`."""
+    for path in folder.iterdir():
+        twin = copy / path.name
+        if _is_folder(path):
+            twin.mkdir(0o700)
+            if _copy_owner(path, twin):
+                _mirror(path, twin, skipped)
+                shutil.copystat(path, twin)  # last, since it may be read-only
+                continue
+            twin.rmdir()
+            if not os.access(path, os.W_OK, effective_ids=True):
+                raise InputError(f"{path}: this folder is another user's, so a new run cannot keep it; have it moved")
+        elif path not in skipped:
+            with suppress(OSError):
+                os.link(path, twin, follow_symlinks=False)
+
+
+def _dissolve(leftover: Path, home: Path) -> None:
+    """Remove `leftover`, but move whatever only it has to `home`."""
+    if not os.access(leftover, os.R_OK | os.W_OK | os.X_OK, effective_ids=True):
+        leftover.chmod(0o700)
+    for path in list(leftover.iterdir()):
+        if not os.path.lexists(home / path.name):
+            home.mkdir(exist_ok=True)
+            path.rename(home / path.name)
+        elif _is_folder(path):
+            _dissolve(path, home / path.name)
+        else:
+            path.unlink()
+    leftover.rmdir()
 
 
 def _exchange(a: Path, b: Path) -> bool:

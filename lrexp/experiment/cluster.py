@@ -1,5 +1,6 @@
 """Tasks on a dask.distributed cluster."""
 
+import logging
 import pickle
 import warnings
 from collections.abc import Iterator
@@ -33,20 +34,42 @@ def _run_on_worker(version: str, material: Material, task: Task) -> Any:
 
 
 @contextmanager
-def on_cluster(material: Material, address: str) -> Iterator[Submit]:
+def _quiet_client_log() -> Iterator[None]:
+    """Dask logs tracebacks of what is raised here in a line."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
+    where = f"--scheduler {address}"
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {address}: no scheduler answers ({error}); start `dask scheduler`") from None
+        raise InputError(f"{where}: no scheduler answers ({error}); start `dask scheduler`") from None
     with client:
+        try:
+            yield client
+        except distributed.KilledWorker:
+            raise ConnectionError(0, "a task kept killing its worker; check the workers' memory", where) from None
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | distributed.comm.CommClosedError):
+                raise
+            raise ConnectionError(0, "the scheduler was lost; run again to go on", where) from None
+
+
+@contextmanager
+def on_cluster(material: Material, address: str) -> Iterator[Submit]:
+    with _quiet_client_log(), _client(address) as client:
         if not client.nthreads():
             note(f"the scheduler at {address} has no workers yet; waiting for one")
         # As a task's result, the data reaches workers that join late, and is freed when this client is gone.
         with warnings.catch_warnings(action="ignore"):  # Dask warns of any large argument
             held = client.submit(pickle.loads, pickle.dumps(material), pure=False)
         executor = client.get_executor(pure=False)
-        try:
-            yield lambda task: executor.submit(_run_on_worker, code_version(), held, task)
-        except (CancelledError, distributed.comm.CommClosedError, distributed.KilledWorker) as error:
-            lost = "a task kept killing its worker" if isinstance(error, distributed.KilledWorker) else "it was lost"
-            raise ConnectionError(0, f"{lost}; run again to go on", f"--scheduler {address}") from None
+        yield lambda task: executor.submit(_run_on_worker, code_version(), held, task)

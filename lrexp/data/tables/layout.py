@@ -30,10 +30,11 @@ class Layout:
     skipped_lines: int  # titles and the header
     decimal: str | None
     has_row_names: bool  # a first column that the header leaves unnamed, as pandas and R write their index
+    first_rows: list[list[str]]  # below the header
 
     def named(self, cells: Cells) -> Cells:
         """Parsed cells under their names, without empty rows and the headers of files that were joined."""
-        empty = _rows_equal_to(cells, [""] * len(self.names))[: None if len(self.names) > 1 else 0]
+        empty = _rows_equal_to(cells, [""] * len(self.names)) if len(self.names) > 1 else np.arange(0)
         skipped = np.concatenate([empty, _rows_equal_to(cells, self.header)]) if self.header else empty
         if len(skipped):
             cells = cells.take(np.setdiff1d(np.arange(len(cells)), skipped))
@@ -48,7 +49,7 @@ class Layout:
             table=table.rename_columns(list(filter(None, self.names))),
             has_header=self.header is not None,
             decimal=self.decimal,
-            index=(self.names[0],) * self.has_row_names,
+            index=(self.names[0],) if self.has_row_names else (),
             empty_rows=len(empty),
         )
 
@@ -59,7 +60,7 @@ def _rows_equal_to(cells: Cells, wanted: list[str]) -> Array:
         if not len(rows):
             break
         column = cells.table.column(j)
-        column = pc.utf8_trim(column.take(arrays.integers(rows)) if j else column, " \t\n\ufeff")
+        column = pc.utf8_trim(column.take(arrays.integers(rows)).cast(arrays.TEXT) if j else column, " \t\n\ufeff")
         rows = rows[arrays.to_numpy(pc.equal(column, arrays.texts([cell])[0]), not cell)]
     return rows
 
@@ -106,7 +107,7 @@ def find_layout(rows: Iterable[tuple[int, list[str]]], name: str, header: bool |
     check_names(list(filter(None, names)), f"{name}:{line}")
     has_row_names = header and not given[0] and _are_row_names([row[0] for row in body])
     decimal = decimal_mark(list(map(_some_cells, body if header else [first, *body])))
-    return Layout(names, given if header else None, skipped, decimal, has_row_names)
+    return Layout(names, given if header else None, skipped, decimal, has_row_names, body)
 
 
 def _filled_columns(sample: list[tuple[int, list[str]]], width: int) -> list[bool]:
@@ -166,7 +167,10 @@ def _is_header(first: list[str], body: list[list[str]], where: str) -> bool:
         below = below if numeric else list(map(str.casefold, below))
         if numeric or 2 * len(set(below)) <= len(below):
             fits = _is_number(cell) if numeric else cell.casefold() in below
-            alike, unlike = alike + fits, unlike + (not fits and (numeric or len(set(below)) <= 5))
+            if fits:
+                alike += 1
+            elif numeric or len(set(below)) <= 5:
+                unlike += 1
     if unlike and alike >= unlike:
         raise InputError(
             f"{where}: the row {quoted(' '.join(first))} may be a header or data; set data.header to on or off"

@@ -1,8 +1,11 @@
 """Typed tables: Parquet files, folders of them, and data frames."""
 
 import io
+import os
 import tempfile
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from json import JSONDecodeError
@@ -13,16 +16,23 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile, write_table
 
 from lrexp.data.inputs import Folder, Memory
-from lrexp.data.source import Source, printable
+from lrexp.data.source import Source
 from lrexp.data.tables import arrays
 from lrexp.data.tables.cells import Cells
 from lrexp.data.tables.roles import check_names
-from lrexp.errors import InputError, quoted
+from lrexp.errors import InputError, printable, quoted
 
 _BLOCK_CELLS = 8_000_000
 
 
 def file_blocks(source: Source) -> Iterator[Cells]:
+    if source.path and os.path.isfile(source.path):
+        with open(source.path, "rb") as file, ThreadPoolExecutor(1) as pool:
+            if file.read(4) == b"PAR1":  # not compressed, so it is read in place while a thread takes its checksum
+                hashing = pool.submit(deque, source.chunks, 0)
+                yield from _blocks(file, source.name)
+                hashing.result()
+                return
     with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe cannot do
         copy.writelines(source.chunks)
         yield from _blocks(copy, source.name)
@@ -69,7 +79,7 @@ def _blocks(stream: Any, name: str) -> Iterator[Cells]:
             yield _cells(arrays.without_views(pa.Table.from_batches([batch])), name, first)
             first += batch.num_rows
     except (pa.ArrowException, OSError, UnicodeError, JSONDecodeError) as error:
-        raise InputError(f"{name}: cannot be read as Parquet: {printable(error)}") from None
+        raise InputError(f"{name}: cannot be read as Parquet: {error}") from None
 
 
 def _cells(table: Any, name: str, first_row: int) -> Cells:

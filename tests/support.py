@@ -8,6 +8,7 @@ from scipy import sparse
 
 import lrexp
 from lrexp.config import grid, loading
+from lrexp.config.keys import Shape
 from lrexp.data import dataset
 from lrexp.data.spec import DataSpec
 from lrexp.models.registry import Request, Sample, fit_models
@@ -68,7 +69,7 @@ def labels(count):
 
 
 def arm_of(classes, **settings):
-    return grid.expand(loading.load({"data": "unread", **settings}), classes, with_notes=False)[0].shown
+    return grid.expand(loading.load({"data": "unread", **settings}), Shape(classes), with_notes=False)[0].shown
 
 
 def fit(X, y, **settings):

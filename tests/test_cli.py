@@ -113,30 +113,10 @@ def customers(rows=200, seed=0):
 def test_init_drafts_a_config_that_runs(command):
     draft = command("init", write("shop.csv", customers()), "--label=bought").stdout
     settings = yaml.safe_load(draft)
-    assert settings["data"]["drop"] == ["id", "name"] and settings["metric"] == "balanced_accuracy"
-    assert settings["transform"] == 'standardize(age "net income")' and "200 rows" in draft and "Classes: no (" in draft
-    rows = rows_of(command("run", write("elsewhere/shop.yaml", draft), "--format=csv").stdout)
-    assert float(rows[0]["balanced_accuracy"]) > 0.8
-
-
-@pytest.mark.parametrize(
-    ("file", "options", "metric", "least"),
-    [
-        ("titanic.csv", ["--label=Survived"], "accuracy", 0.78),
-        ("bank-additional.csv", [], "balanced_accuracy", 0.84),
-        ("mammography.csv", [], "balanced_accuracy", 0.85),
-        ("watermelon_3a_zh_utf8.csv", [], "accuracy", 0.55),
-        ("watermelon_3a_tabs.csv", [], "accuracy", 0.55),
-        ("watermelon_3a_noheader.csv", [], "accuracy", 0.55),
-        ("watermelon_3a_gbk.csv", ["--set=data.encoding=gbk"], "accuracy", 0.55),
-        ("housing_scale", [], "r2", 0.65),
-        ("mq2008_test.qid.txt", [], "balanced_accuracy", 0.45),
-    ],
-)
-def test_init_on_public_files(command, outside, file, options, metric, least):
-    config = write("c.yaml", command("init", outside / "public" / file, *options).stdout)
-    first = rows_of(command("run", config, "--format=csv").stdout)[0]
-    assert float(first[metric]) > least and ("watermelon" not in file or first["features"] == "2")
+    assert settings["data"]["drop"] == ["id", "name"] and settings["metric"] == "auc" and "reweight" not in settings
+    assert settings["transform"] == "standardize(numeric)" and "200 rows" in draft and "Classes: no (" in draft
+    rows = rows_of(command("run", write("shop.yaml", draft), "--format=csv").stdout)
+    assert float(rows[0]["auc"]) > 0.9
 
 
 def test_select_keeps_the_files_own_text(command):

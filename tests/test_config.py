@@ -6,6 +6,7 @@ import pytest
 from lrexp import InputError
 from lrexp.config import grid
 from lrexp.config import loading as config
+from lrexp.config.keys import Shape
 from tests.support import CONFIGS, DATASETS, rows_of, write
 
 DATA = f"data: {DATASETS}/lrone/train.txt\n"
@@ -103,4 +104,4 @@ def test_paths_follow_the_file_and_overrides_the_working_folder():
 def test_the_resolved_config_gives_the_same_arms(file):
     loaded = config.load(file)
     again = config.load(loaded.resolved())
-    assert grid.expand(again, 3) == grid.expand(loaded, 3) and again.stated == loaded.stated
+    assert grid.expand(again, Shape(3)) == grid.expand(loaded, Shape(3)) and again.stated == loaded.stated

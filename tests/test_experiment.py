@@ -1,17 +1,19 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, PredefinedSplit, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lrexp
-from lrexp.engine import batch
+from lrexp.evaluation.metrics import METRICS
 from lrexp.selectors.registry import SELECTORS
-from tests.support import CONFIGS, run, synthetic, write, write_libsvm
+from tests.support import CONFIGS, dense, run, synthetic, write, write_libsvm
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def test_tuning_matches_nested_grid_search(folded):
     axes = {"keep": [1, 3, 8], "C": [0.03, 3]}
     result = run(**config, **axes, transform="standardize", selector="f-test", tune=list(axes), metric="log_loss")
     assert [(row["keep"], row["C"]) for row in result.accuracy] == [("tuned", "tuned")]
-    assert not any("optimistic" in sentence for sentence in result.finding)
+    assert result.accuracy[0]["fair"] == pytest.approx(result.accuracy[0]["log_loss"])  # nested, so already fair
     for fold, split in enumerate(result.splits):
         train, grid = fold_of != fold, {"selectkbest__k": axes["keep"], "logisticregression__C": axes["C"]}
         search = GridSearchCV(peer_pipeline(), grid, cv=PredefinedSplit(fold_of[train]), scoring="neg_log_loss")
@@ -56,20 +58,18 @@ def test_a_tuned_selector_competes_with_none_at_every_keep(folded):
 @pytest.mark.parametrize("tuning", [{}, {"tune": "C", "C": [0.1, 10], "folds": 3}], ids=["plain", "tuned"])
 def test_no_selector_finds_anything_in_noise(tuning):
     rng = np.random.default_rng(0)
-    data = write_libsvm("d", rng.normal(size=(100, 5000)).round(2), np.arange(100) % 2)
-    result = run(data=data, selector=[name for name in SELECTORS if name != "chi2"], keep=20, **tuning)
-    # Three standard errors of 100 coin flips. Selecting on all rows first would score about 0.85.
-    assert result.accuracy["accuracy"] == pytest.approx([0.5] * 13, abs=0.15)
+    data, names = (rng.normal(size=(100, 2000)), np.arange(100) % 2), [name for name in SELECTORS if name != "chi2"]
+    result = run(data=data, selector=names, keep=10, repeats=1, **tuning)
+    # Three standard errors of 100 coin flips. Selecting on all rows first would score about 0.8.
+    assert result.accuracy["accuracy"] == pytest.approx([0.5] * len(names), abs=0.15)
 
 
 @pytest.mark.parametrize("resample", ["none", "over", "smote", "easy-ensemble"])
-def test_held_out_rows_never_reach_a_fit(monkeypatch, resample):
-    """Each row has a feature of its own, so any trace of a held-out row would show as a column."""
+def test_held_out_rows_never_reach_a_fit(resample):
+    """Each row has a feature of its own, so any trace of a held-out row would give it a weight."""
     y = (np.arange(60) % 3 == 0).astype(int)
-    seen, real = [], batch.Problem
-    monkeypatch.setattr(batch, "Problem", lambda X, *rest: seen.append(X.shape[1]) or real(X, *rest))
-    result = run(data=write_libsvm("d", np.eye(60), y), resample=resample)
-    assert sorted(set(seen)) == [48, 60] and seen.count(48) == 5 * seen.count(60)
+    result = run(data=write_libsvm("d", np.eye(60), y), resample=resample, repeats=1)
+    assert result.splits["features"] == [48] * 5 and len(result.ranks) == 60
     assert result.accuracy[0]["rows"] == 60 and result.accuracy[0]["auc"] == 0.5
 
 
@@ -106,11 +106,12 @@ def test_baselines_pairs_and_selected(folded):
 
 def test_the_finding_names_winners_but_not_among_ties():
     finding = " ".join(lrexp.run(CONFIGS / "lrtwo.yaml", results=None).finding)
-    assert "chi2-pearson beats chi2-mass" in finding and "No single arm wins" in finding and "optimistic" in finding
+    assert "chi2-pearson beats chi2-mass" in finding and "Corrected for being the pick of 16 models" in finding
     finding = " ".join(lrexp.run(CONFIGS / "lrone.yaml", results=None).finding)
-    assert "Keep 2 of 10 features" in finding and "beats" not in finding
-    assert "Keep all features" in lrexp.run(CONFIGS / "lrone.yaml", {"keep": 1}, results=None).finding[-1]
-    assert "min-risk] has the lowest risk" in lrexp.run(CONFIGS / "costs.yaml", results=None).finding[0]
+    assert "Keep 2 of 10 features: 0, 3." in finding and "beats" not in finding
+    assert "chi2, weight-threshold and centered-weight alike, they give" in finding and "with bias" not in finding
+    assert "Keep all 10 features" in lrexp.run(CONFIGS / "lrone.yaml", {"keep": 1}, results=None).finding[0]
+    assert "min-risk beats argmax" in lrexp.run(CONFIGS / "costs.yaml", results=None).finding[-1]
 
 
 def test_a_threshold_that_keeps_nothing_predicts_the_larger_class(folded):
@@ -130,7 +131,11 @@ RANDOM_AXES = {
         "interactions",
     ],
     "selector": ["none", *SELECTORS],
-    "keep": [1, 3, "50%", 100],
+    "keep": [1, 3, "50%", 100, "auto"],
+    "train_rows": ["100%", "80%", 70],
+    "ngrams": [1, 2],
+    "terms": ["presence", "counts", "tf-idf"],
+    "min_rows": [1, 3],
     "threshold": [0.05, 50],
     "refit": [True, False],
     "chi2": ["pearson", "mass", "counts"],
@@ -150,6 +155,20 @@ RANDOM_AXES = {
 }
 
 
+def random_table(rng, X, y):
+    rows, data = len(y), {"label": "y"}
+    frame = pd.DataFrame(X, columns=list("12345")).assign(y=y, kind=rng.choice(["a", "b", "c", None], rows))
+    frame.loc[rng.random(rows) < 0.1, "3"] = np.nan
+    roles = {
+        "group": rng.integers(40, size=rows),
+        "time": np.arange(rows) // 2,
+        "text": [" ".join(rng.choice(["red", "green", "blue", "tall", "small"], 3)) for _ in range(rows)],
+    }
+    for role in (role for role in roles if rng.random() < 0.3 and not (role == "time" and "group" in data)):
+        frame[role], data[role] = roles[role], role
+    return data | {"train": frame}
+
+
 def random_config(seed):
     rng = np.random.default_rng(seed)
 
@@ -162,29 +181,34 @@ def random_config(seed):
     config = {key: some(values) for key, values in RANDOM_AXES.items() if rng.random() < 0.6}
     config["model"] = some(["logistic", "logistic", "lda", "kernel-lda"] if classes else ["ridge", "least-squares"])
     config["metric"] = some(
-        ["accuracy", "balanced_accuracy", "f1", "auc", "log_loss", "risk"] if classes else ["r2", "rmse"]
+        [name for name, metric in METRICS.items() if metric.for_classes == bool(classes)]
     )[0]
     config["tune"] = [
         key
         for key, value in config.items()
         if isinstance(value, list) and len(set(map(str, value))) > 1 and rng.random() < 0.2
     ]
-    data = write_libsvm("d", X, y)
-    config["data"] = {"train": data, "test": data} if rng.random() < 0.4 else data
-    return config | {"folds": 3, "costs": {1: {0: 4}}, "seed": seed, "sgd": {"epochs": 5, "shuffle": seed % 2 == 0}}
+    data = {"train": write_libsvm("d", X, y)} if rng.random() < 0.4 else random_table(rng, dense(X), y)
+    config["data"] = data | ({"test": data["train"]} if rng.random() < 0.4 else {})
+    config |= {"unit": some(["feature", "column"])[0], "always": some([None, None, "1", ["1", "2"]])[0]}
+    return config | {"repeats": some([1, 2])[0], "folds": 3, "costs": {1: {0: 4}}, "seed": seed, "sgd": {"epochs": 5, "shuffle": seed % 2 == 0}}
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_random_configs_give_finite_results(seed):
-    config, result = random_config(seed), None
+def test_random_configs_give_finite_results(seed, config=None):
+    config, result = config or random_config(seed), None
     for attempt in (config, config | {"selector": "f-test", "refit": True, "solver": "newton", "tune": []}):
         try:
             result = lrexp.run(attempt, jobs=1)
             break
         except lrexp.InputError as error:
+            if "smote needs" in str(error):  # a share of an early period may hold few rows of a class
+                config["resample"] = "over"
+                return test_random_configs_give_finite_results(seed, config)
             assert "; choose another" in str(error)  # every arm of the draw was meaningless
     for row in result.accuracy:
-        assert all(math.isfinite(row[name]) for name in (config["metric"], "low", "high", "features"))
+        interval = ["low", "high"] if row["converged"] != "no" else []
+        assert all(math.isfinite(row[name]) for name in (config["metric"], "features", *interval))
     for table in (result.accuracy, result.pairs, result.ranks, result.splits):
         assert all(math.isfinite(cell) for row in table for cell in row.values() if isinstance(cell, float))
 
@@ -195,18 +219,15 @@ def test_a_few_rare_rows_give_wide_intervals_and_no_advice(positives):
         X, y = np.random.default_rng(seed).normal(size=(200, 4)), (np.arange(200) < positives) * 1
         settings = {"metric": "balanced_accuracy", "reweight": "balanced", "selector": ["none", "chi2"], "repeats": 3}
         result = run(data=write_libsvm("d", X, y), folds=positives, **settings)
-        assert result.accuracy[0]["low"] <= 0.5 and "constant guess" in result.finding[-1]
+        assert result.accuracy[0]["low"] <= 0.5 and "constant guess" in result.finding[0]
 
 
-def test_leave_one_out_gives_no_metric_that_one_row_cannot():
-    data = write_libsvm("d", *synthetic(rows=30))
-    arm = run(data=data, folds=30).accuracy[0]
-    assert (
-        arm["accuracy"] == arm["correct"] / 30
-        and [arm[name] for name in ("balanced_accuracy", "f1", "auc")] == [None] * 3
-    )
-    with pytest.raises(lrexp.InputError, match="rmse is undefined"):
-        run(data=data, folds=30, model="ridge", metric="rmse")
+def test_leave_one_out_pools_its_rows_and_gives_no_metric_that_needs_two():
+    X, y = synthetic(rows=30)
+    arm, theirs = run(data=(X, y), folds=30).accuracy[0], cross_val_predict(LogisticRegression(), X, y, cv=LeaveOneOut())
+    assert arm["accuracy"] == arm["correct"] / 30 and arm["f1"] == pytest.approx(f1_score(y, theirs)) and arm["auc"] is None
+    with pytest.raises(lrexp.InputError, match="auc is undefined"):
+        run(data=(X, y), folds=30, metric="auc")
 
 
 def test_tuning_keep_leaves_thresholds_as_arms(folded):

@@ -3,45 +3,14 @@ import pytest
 from scipy import sparse, stats
 from sklearn import feature_selection, preprocessing
 from sklearn.linear_model import LogisticRegression, lars_path
-from sklearn.metrics import mutual_info_score
+from sklearn.metrics import log_loss
 
 import lrexp
-from lrexp.data.libsvm.reader import IdSchema
-from lrexp.selectors import ranking, scores
-from lrexp.selectors.training import Training
+from lrexp.data.ids import IdSchema
+from lrexp.selectors import ranking
+from lrexp.transforms.layout import Layout
 from lrexp.transforms.preparation import Preparation
-from tests.support import dense, labels, run, synthetic, write, write_libsvm
-
-
-def upper_side(x):
-    above, not_below = x > np.median(x), x >= np.median(x)
-    return not_below if abs(not_below.mean() - 0.5) < abs(above.mean() - 0.5) - 1e-12 else above
-
-
-@pytest.mark.parametrize("density", [1, 0.7, 0.2])
-@pytest.mark.parametrize("classes", [2, 3, 6])
-def test_scores_match_scipy_and_scikit_learn(classes, density):
-    X, y = synthetic(classes=classes, density=density)
-    A = dense(X).round()  # many ties at the median
-    training = Training(A if density == 1 else sparse.csr_array(A), y, labels(classes))
-    for place, k in enumerate(range(classes == 2, classes)):
-        sides = [upper_side(x) for x in A.T]
-        tables = [stats.contingency.crosstab(side, y == k).count for side in sides]
-        pearson = [stats.chi2_contingency(table, correction=False).statistic for table in tables]
-        np.testing.assert_allclose(scores.chi2_pearson.function(training)[:, place], pearson, atol=1e-9)
-        information = [mutual_info_score(side, y == k) for side in sides]
-        np.testing.assert_allclose(scores.mutual_information.function(training)[:, place], information, atol=1e-12)
-        np.testing.assert_allclose(
-            scores.chi2_counts.function(training)[:, place], feature_selection.chi2(abs(A), y == k)[0]
-        )
-    np.testing.assert_allclose(scores.f_test.function(training)[:, 0], feature_selection.f_classif(A, y)[0])
-
-
-def test_regression_f():
-    X, y = synthetic(classes=0)
-    np.testing.assert_allclose(
-        scores.f_test.function(Training(X, y, []))[:, 0], feature_selection.f_regression(X, y)[0]
-    )
+from tests.support import arm_of, dense, run, synthetic, write, write_libsvm
 
 
 def test_scaled_weight_ignores_units():
@@ -99,7 +68,7 @@ def test_l1_follows_the_order_of_entry():
     assert order(X, y, "l1", 5, model="ridge") == list(lars_path(X, y - y.mean(), method="lasso")[1][:5])
 
 
-@pytest.mark.parametrize("search", ["forward", "backward", "rfe", "l1"])
+@pytest.mark.parametrize("search", ["forward", "backward", "rfe", "l1", "best-subset"])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_searches_find_planted_features(search, classes):
     rng = np.random.default_rng(0)
@@ -107,7 +76,8 @@ def test_searches_find_planted_features(search, classes):
     y = np.digitize(X[:, [10, 50, 80]].sum(axis=1) + 0.5 * rng.normal(size=500), [-0.7, 0.7][: classes - 1])
     alone = order(X, y, search, 3)
     assert set(alone) == {10, 50, 80}
-    assert set(order(X, y, search, [1, 3, 6])[:3]) == set(alone)
+    swept = run(data={"train": (X, y), "test": (X, y)}, selector=search, keep=[1, 3, 6]).accuracy[1]
+    assert swept["log_loss"] == pytest.approx(log_loss(y, LogisticRegression(tol=1e-10).fit(X[:, alone], y).predict_proba(X[:, alone])), abs=1e-5)
 
 
 def test_forward_passes_over_a_copy():
@@ -121,11 +91,11 @@ def test_forward_passes_over_a_copy():
 
 def prepared(transform, train, test=None):
     schema = IdSchema("libsvm", np.arange(train.shape[1]), True, [f"x{j}" for j in range(train.shape[1])])
-    preparation, X = Preparation.fit(transform, schema, train)
-    return (X if test is None else preparation.apply(schema, test)), preparation.labels(schema)[0]
+    preparation, X = Preparation.fit(arm_of(2, transform=transform), schema, train)
+    return (X if test is None else preparation.apply(schema, test)), Layout.of(schema, preparation.steps).names
 
 
-@pytest.mark.parametrize("density", [1, 0.5])
+@pytest.mark.parametrize("density", [1, 0.2])
 @pytest.mark.parametrize(
     ("transform", "peer"),
     [

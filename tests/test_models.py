@@ -183,10 +183,27 @@ def test_rescaling_uses_the_class_ratio():
     "correction", [{"reweight": "balanced"}, {"resample": "under"}, {"resample": "smote", "reweight": "balanced"}]
 )
 def test_nothing_corrects_twice(correction):
-    classes, p, sizes = decided(decision="rescale", **correction)
-    assert (classes == (p > 0.5)).all()
+    """Probabilities are at the data's class shares, so each rule has the threshold that it has without a correction."""
+    for decision in ("argmax", "rescale"):
+        classes, p, sizes = decided(decision=decision, **correction)
+        assert (classes == (p / (1 - p) * sizes["fine"] / sizes["fault"] > 1)).all()
     classes, p, sizes = decided(decision="min-risk", **correction)
-    assert (classes == (p / (1 - p) * sizes["fault"] / sizes["fine"] > 1 / 20)).all()
+    assert (classes == (p > 1 / 21)).all()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "correction",
+    [{"reweight": "balanced"}, {"reweight": {1: 9}}, *({"resample": r} for r in ("under", "over", "easy-ensemble"))],
+)
+def test_probabilities_keep_the_class_shares(correction, classes):
+    rng = np.random.default_rng(0)
+    y = rng.choice(classes, 6000, p=[0.95, 0.05] if classes == 2 else [0.85, 0.05, 0.1])
+    X = rng.normal(size=(6000, 3)) + np.eye(3)[y]
+    plain, moved = (run(data={"train": (X, y), "test": (X, y)}, **settings) for settings in ({}, correction))
+    predicted, P = moved.pipelines[0].predict(X)
+    assert P.mean(axis=0) == pytest.approx(np.bincount(y) / len(y), abs=0.01) and np.mean(predicted == 1) > 0.1
+    assert moved.accuracy[0]["log_loss"] == pytest.approx(plain.accuracy[0]["log_loss"], abs=0.005)
 
 
 def test_kernels_keep_their_digits_far_from_the_origin():

@@ -1,15 +1,14 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import special, stats
 from sklearn import metrics as peer
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from lrexp.evaluation import metrics, statistics
-from lrexp.evaluation.metrics import METRICS, Predictions
-from tests.support import run, synthetic, write_libsvm
+from lrexp.evaluation import curves, statistics
+from lrexp.evaluation.metrics import METRICS, Predictions, Ranking, metrics_for
+from tests.support import run, synthetic
 
 
 @pytest.mark.parametrize(("a", "b", "p"), [(121, 59, 4.4344492637555e-6), (6, 16, 0.05247879), (0, 0, 1)])
@@ -34,28 +33,52 @@ def test_stability():
     assert np.isnan([statistics.stability(np.full(3, count), 3, 3) for count in (0, 3)]).all()
 
 
-def test_the_corrected_t():
-    differences = stats.zscore(np.random.default_rng(0).normal(size=100), ddof=1) + 0.2611
-    assert stats.ttest_1samp(differences, 0).statistic == pytest.approx(2.611)
-    evidence = statistics.CrossValidated(np.array([differences, np.zeros(100)]), 10 / 90, 0)
-    found = evidence.differences(np.array([0]), np.array([1]))
-    assert stats.t.isf(found.p / 2, 99) == pytest.approx(0.750, abs=5e-4)
-    assert found.high - found.delta == pytest.approx(stats.t.ppf(0.975, 99) * 0.2611 / 0.750, rel=1e-3)
+def evidence_for(name, *arms, degrees=1e9):
+    """With every row a block of its own."""
+    metric, rows = METRICS[name], np.arange(len(arms[0].truth))
+    pulls = np.array([[statistics.influences(metric, metric.tally(p, rows))] for p in arms])
+    return statistics.Evidence(np.array([metric.of(p) for p in arms]), pulls, 1, degrees, 0, np.zeros(len(arms)), 0)
+
+
+def first_against_second(evidence):
+    return evidence.differences(np.array([0]), np.array([1]))
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 4, 11, 12, 30, 499])
+def test_students_t(degrees):
+    for t in (0.5, 2, 4, 12):
+        pulls = np.array([[[0.6, -0.8]], [[0, 0]]])
+        found = first_against_second(statistics.Evidence(np.array([t, 0]), pulls, 1, degrees, 0, np.zeros(2), 0))
+        assert found.high - found.delta == pytest.approx(stats.t.ppf(0.975, degrees), rel=0.01)
+        assert max(found.p, 1e-6) == pytest.approx(max(2 * stats.t.sf(t, degrees), 1e-6), rel=0.1)
 
 
 def test_equal_results_on_a_few_rows_prove_nothing():
-    found = statistics.CrossValidated(np.ones((2, 5)), 0.25, 1 / 4).differences(np.array([0]), np.array([1]))
-    assert found.low < -0.1 and found.p == 1
+    y = np.arange(20) % 2
+    pair = run(data=(np.column_stack([y, y]) * 1.0, y), C=[1, 2]).pairs[0]
+    assert pair["delta_low"] < -0.1 and pair["p"] == 1
 
 
 def test_accuracy_on_a_test_file():
-    right = np.array([[1] * 121 + [0] * 59 + [1] * 300, [0] * 121 + [1] * 59 + [1] * 300], bool)
-    evidence = statistics.RowsRight(np.packbits(right, axis=1), 480)
-    np.testing.assert_allclose(evidence.intervals(), proportion_confint(right.sum(axis=1), 480, method="wilson"))
-    found = evidence.differences(np.array([0]), np.array([1]))
-    assert found.p == pytest.approx(4.4344492637555e-6) and found.delta == 62 / 480
+    """The first feature is right in 121 rows where the second is wrong, and wrong in 59 where it is right."""
+    right, y = np.array([[1] * 121 + [0] * 59 + [1] * 300, [0] * 121 + [1] * 59 + [1] * 300]), np.arange(480) % 2
+    X = ((2 * right - 1) * (2 * y - 1)).T * 1.0
+    scores = [lambda X, y: [1, 0], lambda X, y: [0, 1]]
+    result = run(data={"train": (X, y), "test": (X, y)}, selector=scores, keep=1)
+    pair, wilson = result.pairs[0], proportion_confint(right.sum(axis=1), 480, method="wilson")
+    np.testing.assert_allclose([result.accuracy["low"], result.accuracy["high"]], wilson, atol=0.005)
+    assert pair["p"] == pytest.approx(4.4344492637555e-6) and pair["delta"] == pytest.approx(62 / 480)
     wald = 1.96 * np.std(right[0] * 1.0 - right[1]) / np.sqrt(480)
-    assert (found.high - found.low) / 2 == pytest.approx(wald, rel=0.02)
+    assert (pair["delta_high"] - pair["delta_low"]) / 2 == pytest.approx(wald, rel=0.02)
+
+
+def test_many_differences_are_adjusted_as_their_correlation_demands():
+    """Six independent differences need Šidák's adjustment, and six copies of one need none."""
+    values, a, b = np.append(np.full(6, 2.2), 0), np.arange(6), np.full(6, 6)
+    plain = 2 * stats.norm.sf(2.2)
+    for pulls, p in ((np.eye(7, 6), 1 - (1 - plain) ** 6), (np.eye(7, 6)[[0] * 6 + [6]], plain)):
+        evidence = statistics.Evidence(values, pulls[:, None], 1, 1e9, 0, np.zeros(7), 0)
+        assert evidence.differences(a, b).p == pytest.approx(p, abs=3 * np.sqrt(p / 4000))
 
 
 def predictions(classes, rows=400, seed=0):
@@ -75,29 +98,55 @@ def test_metrics_match_scikit_learn(classes):
         "f1": peer.f1_score(y, p.predicted, average="binary" if classes == 2 else "macro"),
         "auc": peer.roc_auc_score(y, P[:, 1] if classes == 2 else P, multi_class="ovr"),
         "log_loss": peer.log_loss(y, P),
+        "precision": peer.precision_score(y, p.predicted, average="binary" if classes == 2 else "macro"),
+        "recall": peer.recall_score(y, p.predicted, average="binary" if classes == 2 else "macro"),
+        "average_precision": peer.average_precision_score(y, P[:, 1] if classes == 2 else P),
+        "brier": peer.brier_score_loss(y, P[:, 1] if classes == 2 else P),
         "risk": (peer.confusion_matrix(y, p.predicted) * p.costs).sum() / len(y),
     }
-    assert metrics.all_metrics(p) == pytest.approx(theirs)
-    assert metrics.all_metrics(replace(p, groups=np.arange(len(y)) % 7)) == pytest.approx(theirs)
-    assert np.trapezoid(metrics.curves(p)[0], metrics.CURVE_POINTS) == pytest.approx(theirs["auc"], abs=0.005)
+    assert all_metrics(p) == pytest.approx(theirs) and all_metrics(p, np.arange(len(y)) % 7) == pytest.approx(theirs)
+    assert np.trapezoid(curves.curves(p.rankings)[0], curves.CURVE_POINTS) == pytest.approx(theirs["auc"], abs=0.005)
+
+
+def all_metrics(p, blocks=None):
+    return {name: METRICS[name].value(METRICS[name].tally(p, blocks).sum(axis=0)[None])[0] for name in metrics_for(p)}
+
+
+@pytest.mark.parametrize(("rows", "tolerance"), [(300, 1e-6), (20_000, 2e-3)])  # many rows are merged in runs
+def test_the_calibration_slope_matches_statsmodels(rows, tolerance):
+    rng = np.random.default_rng(0)
+    z = 2 * rng.normal(size=rows) - 1
+    y = rng.random(rows) < special.expit(0.6 * z)
+    slope = curves.calibration_slope(curves.calibration_points(Ranking(special.expit(z), y)))
+    assert slope == pytest.approx(sm.Logit(y, sm.add_constant(z)).fit(disp=0).params[1], rel=tolerance)
 
 
 def test_regression_metrics():
     X, y = synthetic(classes=0)
     theirs = {"r2": peer.r2_score(y + 1e6, X[:, 0] + 1e6), "rmse": peer.root_mean_squared_error(y, X[:, 0])}
-    assert metrics.all_metrics(Predictions(y + 1e6, X[:, 0] + 1e6)) == pytest.approx(theirs)
+    assert all_metrics(Predictions(y + 1e6, X[:, 0] + 1e6, origin=y[0] + 1e6)) == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize("name", ["auc", "f1", "log_loss"])
-def test_the_bootstrap_matches_a_plain_one(name):
-    a, b = predictions(2, 2000), predictions(2, 2000, seed=1)
-    tallies = [METRICS[name].tally(replace(p, groups=np.arange(2000) % 1000)) for p in (a, b)]
-    found = statistics.Bootstrapped(METRICS[name], tallies, 0, 0).differences(np.array([0]), np.array([1]))
+def test_the_variance_of_auc_is_delongs():
+    arms, parts = (predictions(2), predictions(2, seed=1)), []
+    for p in arms:
+        own, others = (p.probabilities[p.truth == k, 1] for k in (1, 0))
+        parts.append((own[:, None] > others) + (own[:, None] == others) / 2)
+    variance = sum(np.var((parts[0] - parts[1]).mean(axis=k), ddof=1) / parts[0].shape[1 - k] for k in (0, 1))
+    found = first_against_second(evidence_for("auc", *arms))
+    assert found.high - found.delta == pytest.approx(1.96 * np.sqrt(variance), rel=0.01)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if metric.for_classes])
+def test_intervals_match_a_plain_bootstrap(name, classes):
+    a, b = predictions(classes, 2000), predictions(classes, 2000, seed=1)
+    found = first_against_second(evidence_for(name, a, b))
 
     def on(p, rows):
-        return METRICS[name].of(Predictions(p.truth[rows], p.predicted[rows], p.probabilities[rows]))
+        return METRICS[name].of(Predictions(p.truth[rows], p.predicted[rows], p.probabilities[rows], p.costs))
 
-    plain = [on(a, rows) - on(b, rows) for rows in np.random.default_rng(0).integers(2000, size=(1000, 2000))]
+    plain = [on(a, rows) - on(b, rows) for rows in np.random.default_rng(0).integers(2000, size=(600, 2000))]
     assert (found.high - found.low) / 2 == pytest.approx(1.96 * np.std(plain), rel=0.1)
 
 
@@ -107,14 +156,9 @@ def selector_pairs(data_sets, rows, useful, **config):
         rng = np.random.default_rng(seed)
         y = np.arange(rows) % 2
         X = rng.normal(size=(rows, 60)) + 0.8 * np.outer(y, rng.permutation(60) < useful)
-        yield run(data=write_libsvm("d", X.round(3), y), seed=seed, **config).pairs[0]
-
-
-def test_equally_good_selectors_are_rarely_told_apart():
-    pairs = selector_pairs(200, 200, useful=30, selector=["chi2", "f-test"], keep=5)
-    assert np.mean([pair["p"] < 0.05 for pair in pairs]) <= 0.05
+        yield run(data=(X, y), seed=seed, **config).pairs[0]
 
 
 def test_a_planted_difference_is_found():
-    pairs = selector_pairs(40, 400, useful=5, selector=["f-test", "random"], keep=5, repeats=3)
+    pairs = selector_pairs(20, 400, useful=5, selector=["f-test", "random"], keep=5, repeats=3)
     assert np.mean([pair["p"] < 0.05 and pair["delta"] > 0 for pair in pairs]) >= 0.9

@@ -21,6 +21,7 @@ from lrexp.streams import Stream
 Z = 1.959963984540054
 SIGNIFICANT = 0.05
 _DRAWS, _RESAMPLES, _CHUNK = 4_000, 500, 500
+_FEW_DEGREES = 12
 
 
 class Differences(NamedTuple):
@@ -119,12 +120,19 @@ class Evidence:
             np.mean(self.values[arms][chosen] + np.einsum("sb,sb->s", outside - outside.mean(0), pulls[chosen]))
         )
 
-    # Wallace's approximation of Student's t, good to 1% from 3 degrees of freedom; scipy's takes longer to import than
-    # a small run takes.
+    # Student's t, by Wallace's approximation where that is close: scipy takes longer to import than a small run takes.
     def _z_of(self, t: Array) -> Array:
+        if self.degrees < _FEW_DEGREES:
+            from scipy.special import ndtri, stdtr
+
+            return -ndtri(stdtr(self.degrees, -t))
         return self._shrink * np.sqrt(self.degrees * np.log1p(t.clip(max=1e100) ** 2 / self.degrees))
 
     def _t_of(self, z: float) -> float:
+        if self.degrees < _FEW_DEGREES:
+            from scipy.special import stdtrit
+
+            return float(stdtrit(self.degrees, NormalDist().cdf(z)))
         return math.sqrt(self.degrees * math.expm1((z / self._shrink) ** 2 / self.degrees))
 
     @property
@@ -150,7 +158,7 @@ def holm(p: Array) -> Array:
 def stability(counts: Array, selections: int, features: int) -> float:
     """Nogueira's measure, from how many of the selections hold each feature."""
     shares = counts / selections
-    kept = shares.sum() / features
+    kept = shares.sum() / max(features, 1)
     if selections < 2 or not 1e-12 < kept < 1 - 1e-12:
         return math.nan
     return float(1 - selections / (selections - 1) * (shares @ (1 - shares)) / features / (kept * (1 - kept)))

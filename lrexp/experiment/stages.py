@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lrexp.arm import Arm
+from lrexp.engine.problem import worst_status
 from lrexp.evaluation import judging
 from lrexp.evaluation.splitters import Split
 from lrexp.experiment.plan import Plan
@@ -25,6 +26,7 @@ class Trials:
     described: dict[Arm, tuple[Survey, Description]] = field(default_factory=dict)
     full_models: dict[Arm, FullModel] = field(default_factory=dict)
     failed: Counter[Arm] = field(default_factory=Counter)  # how often tuning passed over a candidate
+    failed_at_last: set[int] = field(default_factory=set)  # entries whose fit on all rows did not converge
 
     def splits(self, entry: int) -> list[Split]:
         return self.plan.splitter.splits(self.plan.entries[entry].is_control)
@@ -34,6 +36,10 @@ class Trials:
 
     def final_arm(self, entry: int) -> Arm:
         return self.chosen[entry, Split()]
+
+    def status(self, entry: int) -> str:
+        """Whether all its fits converged."""
+        return "no" if entry in self.failed_at_last else worst_status(o.converged for o in self.by_split(entry))
 
     def standing(self, arm: Arm, outcomes: list[Outcome]) -> tuple[Any, ...]:
         """Lower is better. Ties go to fewer features, the stronger penalty and a smooth metric, never to list order."""

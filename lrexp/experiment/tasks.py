@@ -119,7 +119,7 @@ class Trial:
         if len(held_out):
             X, y = matrix.take_rows(dataset.X, held_out), dataset.y[held_out]
         assert y is not None
-        X, costs, units = preparation.apply(dataset.schema, X), self.arms[0].costs, fitter.training.units
+        X, costs, units = preparation.apply(dataset.schema, X), fitter.arms[0].costs, fitter.training.units
         cost_table = cost_matrix(costs, dataset.classes) if dataset.classes and costs is not None else None
         if split.inner is None:
             blocks = matrix.renumbered(material.splitter.blocks[material.splitter.held_out(split)])[1]

@@ -4,7 +4,6 @@ import numpy as np
 
 from lrexp.arm import AXES, Arm
 from lrexp.config.grid import spelled
-from lrexp.engine.problem import worst_status
 from lrexp.evaluation import curves, judging, statistics
 from lrexp.evaluation.judging import FullJudgement
 from lrexp.evaluation.metrics import METRICS
@@ -45,7 +44,7 @@ def accuracy(trials: Trials, evidence: Evidence, advice: Recommendation | None, 
             | _counts(judgements)
             | values
             | differences.get(entry, dict.fromkeys(DIFFERENCE_COLUMNS))
-            | {"stability": _stability(trials, entry), "converged": worst_status(o.converged for o in outcomes)}
+            | {"stability": _stability(trials, entry), "converged": trials.status(entry)}
             | {"arm": first_arm + entry, "baseline": first_arm + baselines[entry] if entry in differences else None}
             | about_saved
         )

@@ -12,9 +12,11 @@ from lrexp.arm import AXES
 from lrexp.config.grid import TUNED, spelled
 from lrexp.config.loading import ALWAYS_SHOWN, Config
 from lrexp.data.tables.schema import TableSchema
+from lrexp.evaluation.statistics import Evidence
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.runner import Runner
-from lrexp.experiment.stages import carry_out, final_models
+from lrexp.experiment.stages import Trials, carry_out, final_models
+from lrexp.fitting.coefficients import Coefficients
 from lrexp.fitting.pipeline import Pipeline
 from lrexp.results import arm_tables, figure_data
 from lrexp.results.across import across
@@ -23,8 +25,8 @@ from lrexp.results.contests import Contests
 from lrexp.results.evidence import evidence_of
 from lrexp.results.feature_tables import FeatureTables
 from lrexp.results.finding import Answer, about_comparison, about_fits
-from lrexp.results.kept import kept_by
-from lrexp.results.recommendation import recommend
+from lrexp.results.kept import Kept, kept_by
+from lrexp.results.recommendation import Recommendation, recommend
 from lrexp.results.result import Result
 from lrexp.results.table import Table
 
@@ -45,13 +47,9 @@ class Part:
 
 def run_part(plan: Plan, runner: Runner, earlier: list[Part]) -> Part:
     """Arms and all-feature fits are numbered on from the earlier parts."""
-    config, trials = plan.config, carry_out(plan, runner)
+    config, trials, drawn = plan.config, carry_out(plan, runner), figure_data.entries_to_draw(plan)
     evidence = evidence_of(trials)
-    advice, drawn = recommend(trials, evidence), figure_data.entries_to_draw(plan)
-    entries = list(dict.fromkeys([*([advice.entry] if advice else []), *drawn]))
-    models = dict(zip(entries, final_models(trials, runner, entries)))
-    if advice and models[advice.entry][0].predictor.model.converged == "no":
-        advice = None
+    advice, models = _answer(trials, evidence, runner, drawn)
     first_arm = 1 + sum(len(part.tables["accuracy"]) for part in earlier)
     features = FeatureTables(trials, 1 + sum(part.fits for part in earlier))
     accuracy, pairs = (
@@ -68,17 +66,11 @@ def run_part(plan: Plan, runner: Runner, earlier: list[Part]) -> Part:
     tables["coefficients"] = table if is_alone else Table({"data": [plan.name] * len(table)} | table.columns)
     answer, saved = [], None
     if advice:
-        settings = {
-            key: cell for key, cell in plan.cells(trials.final_arm(entry), ["data", *AXES]).items() if cell is not None
-        }
-        tuned = {
-            key: settings[key] for key in AXES if getattr(plan.entries[entry].shown, key) == TUNED and key in settings
-        }
-        answer = Answer(config, accuracy, advice, kept, tuned).sentences()
-        suffix = "" if is_alone else f"-{plan.name}"
-        saved = {"file": f"model{suffix}.npz", "kept_file": f"kept{suffix}.txt", "arm": first_arm + entry}
-        saved |= {"settings": settings, "recommended": advice.beats_guess, "guess": advice.guess}
-        saved |= {"reference_arm": first_arm + advice.reference, "shares": kept.shares and kept.shares[:_MOST_SHARES]}
+        settings = plan.cells(trials.final_arm(entry), ["data", *AXES])
+        settings = {key: cell for key, cell in settings.items() if cell is not None}
+        tuned = [key for key in AXES if getattr(plan.entries[entry].shown, key) == TUNED and key in settings]
+        answer = Answer(config, accuracy, advice, kept, {key: settings[key] for key in tuned}).sentences()
+        saved = _about_model(advice, kept, settings, first_arm, "" if is_alone else f"-{plan.name}")
     about_agreement = about_comparison(tables["agreement"].where({"fit": fit}), config.comparison)
     contests = Contests(config, accuracy, pairs, len(plan.dataset.y)).sentences()
     problems = about_fits(accuracy, trials.failed, config.option("tune"), bool(advice))
@@ -93,6 +85,35 @@ def run_part(plan: Plan, runner: Runner, earlier: list[Part]) -> Part:
     return Part(
         tables, summary, figures, pipeline, kept.names if advice and advice.beats_guess else [], len(features.fits)
     )
+
+
+def _answer(
+    trials: Trials, evidence: Evidence, runner: Runner, drawn: list[int]
+) -> tuple[Recommendation | None, dict[int, tuple[Pipeline, Coefficients | None]]]:
+    """The recommendation, and the models on all rows of it and of the drawn entries. If it fails there, the next."""
+    models: dict[int, tuple[Pipeline, Coefficients | None]] = {}
+    while True:
+        advice = recommend(trials, evidence)
+        wanted = [e for e in dict.fromkeys([*([advice.entry] if advice else []), *drawn]) if e not in models]
+        models.update(zip(wanted, final_models(trials, runner, wanted)))
+        if advice is None or models[advice.entry][0].predictor.model.converged != "no":
+            return advice, models
+        trials.failed_at_last.add(advice.entry)
+
+
+def _about_model(
+    advice: Recommendation, kept: Kept, settings: dict[str, Any], first_arm: int, suffix: str
+) -> dict[str, Any]:
+    return {
+        "file": f"model{suffix}.npz",
+        "kept_file": f"kept{suffix}.txt",
+        "arm": first_arm + advice.entry,
+        "settings": settings,
+        "recommended": advice.beats_guess,
+        "guess": advice.guess,
+        "reference_arm": first_arm + advice.reference,
+        "shares": kept.shares and kept.shares[:_MOST_SHARES],
+    }
 
 
 def assemble(config: Config, parts: list[Part], seconds: dict[str, float], folder: Path | None) -> Result:

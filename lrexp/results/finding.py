@@ -8,11 +8,12 @@ from lrexp.errors import counted, listed
 from lrexp.evaluation.metrics import METRICS
 from lrexp.results.kept import Kept
 from lrexp.results.recommendation import Recommendation
-from lrexp.results.table import Table
+from lrexp.results.table import Row, Table
 from lrexp.results.words import amount, arm_name, joined, varying
 from lrexp.selectors.registry import label_of
 
 _NAMED = 15
+_SELECTING = ("selector", "keep", "threshold")
 _CLOSE_AGREEMENT = 0.05
 _WHY_SCALED = (
     "The features' ranges differ, so raw weights reflect their units; |w| × sd (scaled-weight) puts them on one scale."
@@ -57,12 +58,8 @@ class Answer:
     def _keep(self) -> str:
         kept, count = self._kept, len(self._kept.names)
         if count == kept.total:
-            smaller = any(selector != "none" for selector in self._rows["selector"]) and count > 1
-            why = (
-                f": every smaller set that was tried loses more than {self._margin:g} in {self._label}"
-                if smaller
-                else ""
-            )
+            why = f": every smaller set that was tried loses more than {self._margin:g} in {self._label}"
+            why = why if self._advice.smaller_ones_lose else ""
             return f"Keep all {counted(count, self._unit)}{why}." if count > 1 else f"Keep {kept.names[0]}."
         inputs = ""
         if (
@@ -73,11 +70,26 @@ class Answer:
             inputs = f", from {kept.inputs:,} of {counted(kept.all_inputs, 'column')}"
         return f"Keep {count:,} of {counted(kept.total, self._unit)}{inputs}: {listed(kept.names, _NAMED)}."
 
+    def _deciding_keys(self) -> tuple[list[str], list[Row]]:
+        """The keys that must be named, since another value has another result, and the tied arms that they leave."""
+        keys, alike = list(self._keys), set(self._advice.alike)
+
+        def matching(keys: list[str]) -> set[int]:
+            own = self._row
+            return {place for place, row in enumerate(self._rows) if all(row[key] == own[key] for key in keys)}
+
+        for key in (key for key in self._keys if key not in _SELECTING):
+            if matching(fewer := [other for other in keys if other != key]) <= alike:
+                keys = fewer
+        any_selector = matching([key for key in keys if key not in (*_SELECTING, "chi2")])
+        return keys, [self._rows[place] for place in sorted(alike & any_selector)]
+
     def _cost(self) -> str:
-        advice, selector = self._advice, self._row["selector"]
-        others = [key for key in self._keys if key not in ("selector", "keep", "threshold", "train_rows")]
+        advice, (keys, tied) = self._advice, self._deciding_keys()
+        others = [key for key in keys if key not in (*_SELECTING, "train_rows")]
         verb = "it gives" if len(self._kept.names) == 1 else "they give"
-        how = [] if selector in ("none", "tuned") else [f"chosen by {selector}"]
+        names = list(dict.fromkeys(row["selector"] for row in tied))
+        how = [] if {"none", "tuned"} & set(names) else [f"chosen by {joined(names)}{' alike' * (len(names) > 1)}"]
         text = ", ".join([*how, *filter(None, [self._settings("with ", "", others)]), f"{verb} {self._figure()}"])
         text = text[0].upper() + text[1:]
         if advice.entry == advice.reference:

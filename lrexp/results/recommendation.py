@@ -26,10 +26,12 @@ class Recommendation:
     loss: float  # against the reference
     worst_loss: float
     rows_needed: int | None  # to show that the loss is within the margin
+    alike: list[int]  # those with the same result from the same units, and itself
+    smaller_ones_lose: bool  # there are smaller sets, and each loses more than the margin
 
 
 def converged(trials: Trials, entry: int) -> bool:
-    return all(outcome.converged != "no" for outcome in trials.by_split(entry))
+    return trials.status(entry) != "no"
 
 
 def size_of(trials: Trials, entry: int) -> float:
@@ -74,4 +76,13 @@ def recommend(trials: Trials, evidence: Evidence) -> Recommendation | None:
     needed = math.ceil(held_out * ((worst - loss) / (margin - loss)) ** 2) if loss < margin < worst else None
     about_guess = bool(beats_guess[place]), float(evidence.values[guess])
     fair = float(np.clip(fair, *METRICS[plan.config.metric].bounds))
-    return Recommendation(entry, sound[0], reference, len(sound), *about_guess, fair, loss, worst, needed)
+    is_tied = (np.abs(evidence.values[arms] - value) <= 1e-9 * abs(value)) & (sizes == sizes[place])
+    alike = [e for e in sorted(arms[is_tied].tolist()) if _units(trials, e) == _units(trials, entry)]
+    smaller = sign * evidence.values[arms[sizes < sizes[place]]]
+    lose = len(smaller) > 0 and bool(smaller.max() < sign * evidence.values[sound[0]] - margin)
+    return Recommendation(entry, sound[0], reference, len(sound), *about_guess, fair, loss, worst, needed, alike, lose)
+
+
+def _units(trials: Trials, entry: int) -> set[int]:
+    survey, found = trials.described[trials.final_arm(entry)]
+    return set(survey.unit_ids[found.chosen].tolist())

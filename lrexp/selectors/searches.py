@@ -14,7 +14,7 @@ from lrexp.models.model import Model
 from lrexp.models.registry import MODELS, Request, Sample, fit_models
 from lrexp.selectors.ranking import best_first
 from lrexp.selectors.registry import selector
-from lrexp.selectors.scores import information
+from lrexp.selectors.scores import f_test, information
 from lrexp.selectors.search import Search, Selection, Tests, placed
 from lrexp.selectors.weights import absolute_weight, scaled_weight
 from lrexp.streams import Stream
@@ -55,6 +55,7 @@ def mrmr(search: Search) -> Selection:
     training, units = search.training, search.training.units
     merit = relevance = information(training, training.y, len(training.classes))[0]
     redundancy, chosen, waiting = np.zeros(len(units)), units.forced.tolist(), units.free
+    waiting = waiting[best_first(f_test.function(training).merit()[waiting])]  # the earlier wins a tie
     for count in range(1, len(chosen) + min(search.most, _MRMR_STEPS) + 1):
         if count > len(chosen):
             chosen.append(waiting[best_first(merit[waiting])[0]])

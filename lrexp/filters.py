@@ -16,7 +16,7 @@ from lrexp.data.spec import DataSpec, Rows
 from lrexp.data.tables.schema import TableSchema
 from lrexp.errors import InputError, listed, note, quoted
 from lrexp.evaluation.splitters import Split, search_splits
-from lrexp.experiment.plan import folds_of
+from lrexp.experiment.splitting import folds_of
 from lrexp.fitting.fitter import Fitter, fit_full_models
 from lrexp.fitting.pipeline import Pipeline
 from lrexp.fitting.preparing import TrainingRows, prepare

@@ -11,14 +11,14 @@ from statsmodels.stats.multitest import multipletests
 import lrexp
 from tests.support import column, read_csv, run, synthetic, write, write_libsvm
 
-SELECTORS = ["f-test", "best-subset", "document-frequency"]
+SELECTORS = ["f-test", "best-subset", "random"]
 
 
 @pytest.mark.parametrize(("metric", "sign"), [("auc", 1), ("log_loss", -1)])
 def test_the_verdict_matches_scipy(metric, sign):
     for seed in range(9):
-        X, y = synthetic(150, classes=2 + seed % 2, seed=seed)
-        write_libsvm(f"a [b]/sets/{seed}.svm", X[:, ::-1], y)
+        X, y = synthetic(150, 20, classes=2 + seed % 2, seed=seed)
+        write_libsvm(f"a [b]/sets/{seed}.svm", X, y)
     config = f"data: sets/*.svm\nselector: {SELECTORS}\nkeep: 3\nfolds: 2\nrepeats: 1\nmetric: {metric}"
     result = lrexp.run(write("a [b]/c.yaml", config), jobs=1)
     rows = read_csv("results/c/across.csv")
@@ -30,7 +30,7 @@ def test_the_verdict_matches_scipy(metric, sign):
     plain = [stats.wilcoxon(gap[gap != 0]).pvalue for gap in gaps]
     assert column(rows[1:], "p") == pytest.approx(multipletests(plain, method="holm")[1][:2])
     assert column(rows[1:], "losses") == [(gap > 0).sum() for gap in gaps[:2]]
-    assert "is shown to beat" in result.finding[-1] and "document-frequency" in result.finding[-1]
+    assert "is shown to beat" in result.finding[-1] and "random" in result.finding[-1]
 
 
 def test_a_pattern_without_a_match_is_refused():

@@ -42,7 +42,9 @@ def test_coefficients_match_statsmodels(classes, transform):
     ours = ours.loc[theirs.params.index]
     np.testing.assert_allclose(ours[["weight", "std_error"]].T, [theirs.params, theirs.bse], rtol=1e-4, atol=1e-6)
     interval = theirs.conf_int()[:-1]
-    np.testing.assert_allclose(ours[["low", "high"]][:-1], np.exp(interval) if classes else interval, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(
+        ours[["low", "high"]][:-1], np.exp(interval) if classes else interval, rtol=1e-4, atol=1e-6
+    )
     assert list(ours.reference.dropna()) == ["b", "b"] and ours.odds_ratio.notna().sum() == (5 if classes else 0)
 
 
@@ -52,7 +54,9 @@ def test_softmax_coefficients_match_statsmodels():
     centring = np.kron((np.eye(3) - 1 / 3)[:, 1:], np.eye(6))  # theirs are against the first class, ours sum to 0
     ours = pd.concat([ours[ours["class"] == k].loc[theirs.params.index] for k in "012"])
     np.testing.assert_allclose(ours.weight, centring @ theirs.params.T.to_numpy().ravel(), rtol=1e-4, atol=1e-6)
-    np.testing.assert_allclose(ours.std_error**2, np.diag(centring @ theirs.cov_params().to_numpy() @ centring.T), rtol=1e-4)
+    np.testing.assert_allclose(
+        ours.std_error**2, np.diag(centring @ theirs.cov_params().to_numpy() @ centring.T), rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("classes", [0, 2])
@@ -113,8 +117,13 @@ def test_no_odds_ratio_is_per_standard_deviation():
 def test_the_saved_model_is_the_answer_and_needs_only_its_columns(command):
     (frame := patients().assign(case=[f"{row:04}" for row in range(400)])).to_csv("d.csv", index=False)
     data = {"train": "d.csv", "label": "y", "id": "case"}
-    result = lrexp.run({"data": data, "unit": "column", "selector": ["none", "best-subset"], "keep": "auto", "metric": "auc"})
-    assert Path("results/d/kept.txt").read_text() == "age\nward\n" and lrexp.load("results/d").columns == ["age", "ward"]
+    result = lrexp.run(
+        {"data": data, "unit": "column", "selector": ["none", "best-subset"], "keep": "auto", "metric": "auc"}
+    )
+    assert Path("results/d/kept.txt").read_text() == "age\nward\n" and lrexp.load("results/d").columns == [
+        "age",
+        "ward",
+    ]
     assert result.finding[0] == "Keep 2 of 4 columns: age, ward." and "Every split" in result.finding[3]
     full, _, small, _ = result.accuracy
     figures = [small["auc"], small["low"], small["high"], full["auc"]]
@@ -149,7 +158,11 @@ def test_a_fit_that_did_not_converge_is_never_tested_tuned_to_or_saved():
     data = synthetic()
     result = run(data=data, **SGD, selector=["none", "weight-threshold"], margin=1)
     assert result.accuracy["converged"] == ["no", "no", "yes", "yes"] and saved_settings(result)["solver"] == "newton"
-    assert result.accuracy["low"][:2] == [None, None] and result.accuracy["p"][:2] == [None, None] and not len(result.pairs)
+    assert (
+        result.accuracy["low"][:2] == [None, None]
+        and result.accuracy["p"][:2] == [None, None]
+        and not len(result.pairs)
+    )
     assert result.accuracy[3]["p"] is not None and "2 models did not converge" in result.finding[-1]
     tuned = run(data=data, **SGD, tune="solver")
     assert set(tuned.splits["solver"]) == {"newton"} and "solver sgd" in tuned.finding[-1]

@@ -180,9 +180,7 @@ def random_config(seed):
     y = np.argsort(np.argsort(y)) ** 2 * classes // 120**2 if classes else np.exp(y / 3)
     config = {key: some(values) for key, values in RANDOM_AXES.items() if rng.random() < 0.6}
     config["model"] = some(["logistic", "logistic", "lda", "kernel-lda"] if classes else ["ridge", "least-squares"])
-    config["metric"] = some(
-        [name for name, metric in METRICS.items() if metric.for_classes == bool(classes)]
-    )[0]
+    config["metric"] = some([name for name, metric in METRICS.items() if metric.for_classes == bool(classes)])[0]
     config["tune"] = [
         key
         for key, value in config.items()
@@ -191,7 +189,13 @@ def random_config(seed):
     data = {"train": write_libsvm("d", X, y)} if rng.random() < 0.4 else random_table(rng, dense(X), y)
     config["data"] = data | ({"test": data["train"]} if rng.random() < 0.4 else {})
     config |= {"unit": some(["feature", "column"])[0], "always": some([None, None, "1", ["1", "2"]])[0]}
-    return config | {"repeats": some([1, 2])[0], "folds": 3, "costs": {1: {0: 4}}, "seed": seed, "sgd": {"epochs": 5, "shuffle": seed % 2 == 0}}
+    return config | {
+        "repeats": some([1, 2])[0],
+        "folds": 3,
+        "costs": {1: {0: 4}},
+        "seed": seed,
+        "sgd": {"epochs": 5, "shuffle": seed % 2 == 0},
+    }
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -224,8 +228,15 @@ def test_a_few_rare_rows_give_wide_intervals_and_no_advice(positives):
 
 def test_leave_one_out_pools_its_rows_and_gives_no_metric_that_needs_two():
     X, y = synthetic(rows=30)
-    arm, theirs = run(data=(X, y), folds=30).accuracy[0], cross_val_predict(LogisticRegression(), X, y, cv=LeaveOneOut())
-    assert arm["accuracy"] == arm["correct"] / 30 and arm["f1"] == pytest.approx(f1_score(y, theirs)) and arm["auc"] is None
+    arm, theirs = (
+        run(data=(X, y), folds=30).accuracy[0],
+        cross_val_predict(LogisticRegression(), X, y, cv=LeaveOneOut()),
+    )
+    assert (
+        arm["accuracy"] == arm["correct"] / 30
+        and arm["f1"] == pytest.approx(f1_score(y, theirs))
+        and arm["auc"] is None
+    )
     with pytest.raises(lrexp.InputError, match="auc is undefined"):
         run(data=(X, y), folds=30, metric="auc")
 

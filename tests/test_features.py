@@ -77,7 +77,9 @@ def test_searches_find_planted_features(search, classes):
     alone = order(X, y, search, 3)
     assert set(alone) == {10, 50, 80}
     swept = run(data={"train": (X, y), "test": (X, y)}, selector=search, keep=[1, 3, 6]).accuracy[1]
-    assert swept["log_loss"] == pytest.approx(log_loss(y, LogisticRegression(tol=1e-10).fit(X[:, alone], y).predict_proba(X[:, alone])), abs=1e-5)
+    assert swept["log_loss"] == pytest.approx(
+        log_loss(y, LogisticRegression(tol=1e-10).fit(X[:, alone], y).predict_proba(X[:, alone])), abs=1e-5
+    )
 
 
 def test_forward_passes_over_a_copy():
@@ -138,7 +140,8 @@ def test_bins_keep_sparse_data_sparse_and_rare_features_alive():
     X = synthetic(density=0.1)[0]
     assert prepared("bins(3)", X)[0].nnz == X.nnz
     rare = (np.arange(100) < 3).astype(float)[:, None]
-    assert sorted(dense(prepared("bins(4)", rare)[0]).sum(axis=0)) == [0, 0, 3, 97]
+    assert sorted(dense(prepared("bins(4)", rare)[0]).sum(axis=0)) == [0, 0, 0, 3]
+    assert sorted(dense(prepared("bins(4)", 1 + rare)[0]).sum(axis=0)) == [0, 0, 3, 97]
 
 
 @pytest.mark.parametrize("density", [1, 0.5])

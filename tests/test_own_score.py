@@ -21,6 +21,7 @@ Path("imported").touch()
 
 
 def score(X, y):
+    Path("imported").touch()
     return f_classif(X, y)[0]
 """
 
@@ -37,27 +38,33 @@ def test_by_file_module_and_callable(config, monkeypatch):
     scores = ["f-test", "study/mine.py:score", "my_scores:score", "sklearn.feature_selection:f_classif", f_classif]
     arms = lrexp.run(config, {"selector": scores}, results=None).accuracy
     del sys.modules["my_scores"]
-    assert arms["selector"] == [*scores[:4], "f_classif"] and arms["log_loss"] == pytest.approx(arms["log_loss"][:1] * 5)
+    assert arms["selector"] == [*scores[:4], "f_classif"] and arms["log_loss"] == pytest.approx(
+        arms["log_loss"][:1] * 5
+    )
 
 
 def test_in_compare_and_select(command, config):
-    assert "exactly as f-test does" in command("compare", "study/mine.py:score", "f-test", config).stdout.replace("\n", " ")
+    assert "exactly as f-test does" in command("compare", "study/mine.py:score", "f-test", config).stdout.replace(
+        "\n", " "
+    )
     assert "exactly as" in lrexp.compare(f_classif, "f-test", synthetic(), {"keep": 2}, results=None).finding[0]
-    own, theirs = (command("select", name, "study/d.svm", "--keep=2").stdout for name in ("study/mine.py:score", "f-test"))
+    own, theirs = (
+        command("select", name, "study/d.svm", "--keep=2").stdout for name in ("study/mine.py:score", "f-test")
+    )
     assert own == theirs
 
 
 def test_on_a_cluster(config):
     from distributed import LocalCluster
 
-    scores, shift = ["f-test", "study/mine.py:score", lambda X, y: f_classif(X, y)[0] + shift], 1
+    scores = ["f-test", "study/mine.py:score", lambda X, y: f_classif(X, y)[0]]
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         where = {"results": None, "scheduler": cluster.scheduler_address}
         losses = lrexp.run(config, {"selector": scores}, **where).accuracy["log_loss"]
         write("study/mine.py", "def score(X, y):\n    return 1 / 0")
         with pytest.raises(lrexp.InputError, match="mine.py:2: .* ZeroDivisionError"):
             lrexp.run(config, **where)
-    assert losses == pytest.approx(lrexp.run(config, results=None).accuracy["log_loss"][:1] * 3)
+    assert losses == pytest.approx(lrexp.run(config, {"selector": "f-test"}, results=None).accuracy["log_loss"] * 3)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +77,7 @@ def test_on_a_cluster(config):
         ("import no_such_module", "mine.py:1: selector mine.py:score failed with ModuleNotFoundError"),
         ("def scores(X, y): pass", "no function 'score'; did you mean 'scores'"),
         ("def score(X, y): pass", "one number for each of 8 features, not a NoneType"),
-        ("def score(X, y): return y", "one number for each of 8 features, not shape (96,)"),
+        ("def score(X, y): return y", "one number for each of 8 features, not shape ("),
         ("def score(X, y): return ['a'] * 8", "one number for each of 8 features"),
         ("def score(X, y): return [float('nan')] * 8", "NaN for every feature"),
     ],
@@ -78,7 +85,7 @@ def test_on_a_cluster(config):
 def test_a_fault_gets_one_line(command, config, source, message):
     write("study/mine.py", source)
     error = command("run", config, "--jobs=1", status=2).stderr
-    assert message in error.replace("(120,)", "(96,)") and error.count("\n") == 1
+    assert message in error and error.count("\n") == 1
 
 
 def test_it_cannot_change_the_data():

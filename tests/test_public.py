@@ -89,7 +89,9 @@ def test_raw_text_straight_from_init(command, outside, file, right):
 def test_titanics_coefficients(outside):
     drop = ["PassengerId", "Name", "Parch", "Ticket", "Fare", "Cabin", "Embarked"]
     data = {"train": outside / "public/titanic.csv", "label": "Survived", "drop": drop, "flag_gaps": False}
-    rows = {row["feature"]: row for row in run(data=data, penalty="none", transform="standardize", repeats=1).coefficients}
+    rows = {
+        row["feature"]: row for row in run(data=data, penalty="none", transform="standardize", repeats=1).coefficients
+    }
     theirs = {
         "(intercept)": [2.43755, 0.42376],
         "Sex=female": [2.73948, 0.19398],
@@ -98,7 +100,9 @@ def test_titanics_coefficients(outside):
         "SibSp": [-0.35443, 0.10339],
     }
     assert set(rows) == set(theirs) and rows["Sex=female"]["reference"] == "male"
-    np.testing.assert_allclose([[rows[f]["weight"], rows[f]["std_error"]] for f in theirs], list(theirs.values()), atol=2e-5)
+    np.testing.assert_allclose(
+        [[rows[f]["weight"], rows[f]["std_error"]] for f in theirs], list(theirs.values()), atol=2e-5
+    )
     assert [rows["Sex=female"]["low"], rows["Sex=female"]["high"]] == pytest.approx([10.583, 22.639], abs=1e-3)
 
 

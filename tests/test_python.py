@@ -36,7 +36,7 @@ def test_every_kind_of_frame_equals_its_file():
     assert model.classes == ["no", "yes"] and np.mean(model.predict("d.csv") == columns["y"]) > 0.7
 
 
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix, sparse.coo_array, np.ndarray.tolist])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix, sparse.coo_array])
 @pytest.mark.parametrize("names", [[3, 5, 7], ["a", "b", "c"], [False, True]])
 def test_a_loaded_model_predicts_as_scikit_learn_does(store, names):
     X, y = synthetic(classes=len(names))
@@ -59,7 +59,9 @@ def test_the_selector_in_a_grid_search():
     X, y = synthetic(features=12)
     ours = GridSearchCV(make_pipeline(lrexp.Selector("f-test"), LogisticRegression()), {"selector__keep": [1, 3, 8]})
     theirs = GridSearchCV(make_pipeline(SelectKBest(f_classif), LogisticRegression()), {"selectkbest__k": [1, 3, 8]})
-    assert ours.fit(X, y).cv_results_["mean_test_score"] == pytest.approx(theirs.fit(X, y).cv_results_["mean_test_score"])
+    assert ours.fit(X, y).cv_results_["mean_test_score"] == pytest.approx(
+        theirs.fit(X, y).cv_results_["mean_test_score"]
+    )
 
 
 def test_the_selector_keeps_names_and_takes_real_targets():

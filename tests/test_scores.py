@@ -93,7 +93,9 @@ def test_mrmr_matches_its_paper(always):
 
 def shop(rows=300, classes=2):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"age": rng.normal(40, 9, rows), "noise": rng.normal(size=rows), "sex": rng.choice(["f", "m"], rows)})
+    frame = pd.DataFrame(
+        {"age": rng.normal(40, 9, rows), "noise": rng.normal(size=rows), "sex": rng.choice(["f", "m"], rows)}
+    )
     frame = frame.assign(job=rng.choice(list("abcde"), rows), town=rng.choice(list("pqrstuvw"), rows))
     z = (frame.age - 40) / 6 + 3 * frame.job.isin(["a", "b"]) + rng.logistic(size=rows) / 2
     return frame.assign(y=pd.qcut(z, classes).cat.codes if classes else z)

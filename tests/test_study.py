@@ -182,10 +182,9 @@ def test_ridge_on_counts(command):
     assert column(rows, "r2") == pytest.approx([0.62241862, 0.87493424], abs=1e-8)
 
 
-def test_heart_scale_is_too_small_to_recommend_one_feature(outside):
+def test_heart_scale_needs_more_than_two_features(outside):
     result = run(data=outside / "public/heart_scale", selector=["none", "chi2"], keep=[1, 2, 4])
-    assert any(arm["p"] > 0.05 and arm["delta"] < -0.02 for arm in list(result.accuracy)[1:])
-    assert len(result.kept[0]) > 2
+    assert all(arm["delta"] < -0.01 for arm in list(result.accuracy)[1:3]) and len(result.kept[0]) > 2
 
 
 def test_missing_originals_say_what_to_run(command, project):

@@ -17,8 +17,12 @@ from tests.support import rows_of, run, write
 def messages(rows=200):
     rng, y = np.random.default_rng(0), np.arange(rows) % 2
     words, shares = [f"word{k}" for k in range(300)], 1 / np.arange(1, 301)
-    texts = [[*rng.choice(words, 9, p=shares / shares.sum()), "prize" if rng.random() < 0.05 + 0.9 * k else "ok"] for k in y]
-    return pd.DataFrame({"body": [" ".join(rng.permutation(text)) for text in texts], "y": np.array(["ham", "spam"])[y]})
+    texts = [
+        [*rng.choice(words, 9, p=shares / shares.sum()), "prize" if rng.random() < 0.05 + 0.9 * k else "ok"] for k in y
+    ]
+    return pd.DataFrame(
+        {"body": [" ".join(rng.permutation(text)) for text in texts], "y": np.array(["ham", "spam"])[y]}
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,8 +49,15 @@ def test_a_word_seen_only_in_held_out_rows_changes_no_model(terms):
     frame, folds = messages(), np.arange(200) % 5
     np.savetxt("folds", folds, "%d")
     marked = frame.assign(body=frame.body + np.where((folds == 0) & (frame.y == "spam"), " aardvark aaa aab", ""))
-    config = {"folds": "folds", "terms": terms, "selector": ["none", "chi2", "centered-weight", "random"], "keep": "10%"}
-    plain, other = (run(data={"train": own, "text": "body"}, **config).splits.where({"fold": 1}) for own in (frame, marked))
+    config = {
+        "folds": "folds",
+        "terms": terms,
+        "selector": ["none", "chi2", "centered-weight", "random"],
+        "keep": "10%",
+    }
+    plain, other = (
+        run(data={"train": own, "text": "body"}, **config).splits.where({"fold": 1}) for own in (frame, marked)
+    )
     assert other["features"] == plain["features"] and other["log_loss"] == pytest.approx(plain["log_loss"], abs=1e-5)
 
 

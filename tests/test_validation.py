@@ -13,7 +13,9 @@ from tests.support import read_csv, run, synthetic, write
 
 def visits(rows=240):
     rng, (X, y) = np.random.default_rng(0), synthetic(rows, 4)
-    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=y, patient=rng.integers(40, size=rows), day=rng.integers(60, size=rows))
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(
+        y=y, patient=rng.integers(40, size=rows), day=rng.integers(60, size=rows)
+    )
     frame.insert(0, "row", np.arange(1.0, rows + 1))
     return frame
 
@@ -56,7 +58,9 @@ def test_the_folds_of_a_search_follow_groups_and_time():
 
 
 def test_changing_later_rows_changes_no_earlier_model():
-    frame = visits().assign(ward=lambda frame: np.where(frame.a > 0, "x", "z"), b=lambda frame: frame.b.mask(frame.c > 1))
+    frame = visits().assign(
+        ward=lambda frame: np.where(frame.a > 0, "x", "z"), b=lambda frame: frame.b.mask(frame.c > 1)
+    )
     changed, is_late = frame.copy(), frame.day >= 52
     changed.loc[is_late, ["a", "b", "c", "ward", "y"]] = [1e4, -50, np.nan, "new", 1]
     config = TUNED | {"selector": ["none", "forward", "best-subset", "chi2"], "transform": ["standardize", "bins(3 a)"]}
@@ -68,7 +72,9 @@ def test_changing_later_rows_changes_no_earlier_model():
 def test_random_labels_of_repeated_patients_are_at_chance_straight_from_init(command):
     rng, patient = np.random.default_rng(0), np.arange(400) // 4
     frame = pd.DataFrame(rng.normal(size=(100, 60))[patient] + 0.1 * rng.normal(size=(400, 60))).add_prefix("x")
-    frame.assign(patient_id=[f"P{p}" for p in patient], y=rng.permutation(100)[patient] % 2).to_csv("d.csv", index=False)
+    frame.assign(patient_id=[f"P{p}" for p in patient], y=rng.permutation(100)[patient] % 2).to_csv(
+        "d.csv", index=False
+    )
     config = write("c.yaml", command("init", "d.csv", "--set=selector=[none, chi2]", "--set=repeats=1").stdout)
     assert "Nothing is recommended" in command("run", config).stdout
     assert float(read_csv("results/c/accuracy.csv")[0]["auc"]) == pytest.approx(0.5, abs=0.15)
@@ -104,4 +110,6 @@ def test_the_finding_says_when_the_better_criterion_changes_with_the_rows():
         return poor if len(y) < 300 else good
 
     finding = run(data=(X, y), selector=[early, late], keep=4, train_rows=["100%", "20%"], repeats=1).finding[-1]
-    assert "the better criterion changes: at 20%, early beats late" in finding and "at 100%, late beats early" in finding
+    assert (
+        "the better criterion changes: at 20%, early beats late" in finding and "at 100%, late beats early" in finding
+    )

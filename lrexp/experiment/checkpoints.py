@@ -14,6 +14,7 @@ import numpy as np
 import lrexp
 from lrexp.evaluation.judging import FullJudgement, Judgement, Pictures
 from lrexp.experiment import tasks
+from lrexp.experiment.survey import Description, FullModel, Survey
 from lrexp.fitting.coefficients import Coefficients
 from lrexp.fitting.pipeline import Predictor
 from lrexp.models.kernels import KernelMap
@@ -24,16 +25,7 @@ from lrexp.transforms.steps import Step
 from lrexp.transforms.words import Words
 
 _FITTED = (Predictor, Model, KernelMap, Preparation, Step, Words, Scores, Coefficients, tasks.FinalModel)
-_FOUND = (
-    tasks.TrialResult,
-    tasks.Outcome,
-    Judgement,
-    FullJudgement,
-    Pictures,
-    tasks.Survey,
-    tasks.Description,
-    tasks.FullModel,
-)
+_FOUND = (tasks.TrialResult, tasks.Outcome, Judgement, FullJudgement, Pictures, Survey, Description, FullModel)
 _KINDS = {kind.__name__: kind for kind in (*_FITTED, *_FOUND)}
 
 

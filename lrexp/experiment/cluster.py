@@ -16,6 +16,7 @@ from lrexp.experiment.tasks import Material, Task
 
 try:
     import distributed
+    from distributed.protocol.pickle import dumps  # which also takes a user's lambda
 except ImportError:
     raise InputError('--scheduler needs dask.distributed; in the lrexp folder, run pip install ".[cluster]"') from None
 
@@ -43,7 +44,7 @@ def on_cluster(material: Material, address: str) -> Iterator[Submit]:
             note(f"the scheduler at {address} has no workers yet; waiting for one")
         # As a task's result, the data reaches workers that join late, and is freed when this client is gone.
         with warnings.catch_warnings(action="ignore"):  # Dask warns of any large argument
-            held = client.submit(pickle.loads, pickle.dumps(material), pure=False)
+            held = client.submit(pickle.loads, dumps(material), pure=False)
         executor = client.get_executor(pure=False)
         try:
             yield lambda task: executor.submit(_run_on_worker, code_version(), held, task)

@@ -11,7 +11,8 @@ from lrexp.evaluation import judging
 from lrexp.evaluation.splitters import Split
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.runner import Runner
-from lrexp.experiment.tasks import Description, FinalFit, FullModel, Outcome, Survey, Surveying, Trial
+from lrexp.experiment.survey import Description, FullModel, Survey
+from lrexp.experiment.tasks import FinalFit, Outcome, Surveying, Trial
 from lrexp.fitting.coefficients import Coefficients
 from lrexp.fitting.pipeline import Pipeline
 

@@ -13,18 +13,14 @@ from lrexp.evaluation import judging
 from lrexp.evaluation.judging import Judgement
 from lrexp.evaluation.metrics import Predictions
 from lrexp.evaluation.splitters import CrossValidation, Split, search_splits, training_share
-from lrexp.fitting.coefficients import Coefficients, coefficients_of, odds_ratios
+from lrexp.experiment.survey import Survey, survey_of
+from lrexp.fitting.coefficients import Coefficients, coefficients_of
 from lrexp.fitting.fitter import Fitter, fit_arms, fit_full_models, predictor_of
 from lrexp.fitting.pipeline import Pipeline, Predictor
 from lrexp.fitting.preparing import TrainingRows, prepare
 from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix
 from lrexp.models.registry import MODELS, Request, fit_models
-from lrexp.selectors.merit import Scores
-from lrexp.selectors.ranking import best_first
-from lrexp.selectors.registry import SELECTORS
-from lrexp.selectors.weights import scaled_weight
-from lrexp.transforms.layout import Layout
 from lrexp.transforms.preparation import Preparation
 
 _NO_BITS = np.empty(0, np.uint8)
@@ -63,35 +59,6 @@ class Outcome:
 
 
 @dataclass
-class Description:
-    """An arm on all training rows. Units are places among the survey's."""
-
-    chosen: Array  # the best first
-    features: Array  # of those, as columns of the prepared matrix
-    order: Array  # of all units that the selector ranks
-    is_nested: bool  # whether the selector's smaller sets lie within its larger ones
-    predictor: Predictor | None  # if the task had to fit it anyway
-
-
-@dataclass
-class FullModel:
-    """What ranks.csv shows of a model on all features, by unit."""
-
-    scores: dict[str, Scores]
-    weights: Array | None  # (units, classes or 1); NaN for a unit of several features
-    odds_ratios: Array | None
-
-
-@dataclass
-class Survey:
-    preparation: Preparation
-    unit_ids: Array
-    class_shares: Array
-    descriptions: list[Description]  # arm by arm
-    full_models: list[FullModel | None]
-
-
-@dataclass
 class TrialResult:
     outcomes: list[list[Outcome]]  # by split, then arm
     survey: Survey | None
@@ -109,7 +76,11 @@ class Trial:
         arms = tuple(dict.fromkeys([*self.arms, *self.surveyed]))
         preparations, fitters = zip(*material.fitters(self.splits, arms))
         fit_arms(fitters)
-        survey = _survey(material, preparations[0], fitters[0], self.surveyed, True) if self.surveyed else None
+        survey = None
+        if self.surveyed:
+            survey = survey_of(
+                material.dataset.schema, material.scores, preparations[0], fitters[0], self.surveyed, True
+            )
         outcomes = [self._judged(material, *each) for each in zip(self.splits, preparations, fitters)]
         return TrialResult(outcomes, survey)
 
@@ -146,40 +117,7 @@ class Surveying:
     def run(self, material: Material) -> Survey:
         preparation, fitter = material.fitters([Split()], self.arms)[0]
         fit_full_models([fitter])
-        return _survey(material, preparation, fitter, self.arms, False)
-
-
-def _survey(
-    material: Material, preparation: Preparation, fitter: Fitter, arms: tuple[Arm, ...], refitted: bool
-) -> Survey:
-    training, descriptions, layout = fitter.training, [], Layout.of(material.dataset.schema, preparation.steps)
-    for arm in arms:
-        order = chosen = fitter.chosen(arm)
-        if arm.selects:
-            order = fitter.selection(arm).order
-        elif MODELS[arm.model].has_weights:
-            order = chosen = best_first(fitter.scores(scaled_weight.name, arm).merit())
-        predictor = fitter.predictor(arm) if refitted or not arm.refit else None
-        is_nested = not (arm.selects and fitter.selection(arm).sets)
-        descriptions.append(Description(chosen, training.occurring[fitter.kept(arm)], order, is_nested, predictor))
-    full_models = [_full_model(material, layout, fitter, arm) if arm == arm.full_model() else None for arm in arms]
-    shares = training.class_sizes / len(training.y) if training.classes else np.empty(0)
-    return Survey(preparation, training.units.ids, shares, descriptions, full_models)
-
-
-def _full_model(material: Material, layout: Layout, fitter: Fitter, arm: Arm) -> FullModel:
-    training, has_weights = fitter.training, MODELS[arm.model].has_weights
-    names = (name for name in material.scores if has_weights or not SELECTORS[name].needs_weights)
-    scores = {str(name): fitter.scores(name, arm) for name in names}
-    if not has_weights:
-        return FullModel(scores, None, None)
-
-    def by_unit(values: Array) -> Array:
-        return np.where(training.units.sizes[:, None] == 1, training.units.reduced(np.add, values), np.nan)
-
-    coefficients = fitter.predictor(arm).model.class_coefficients
-    odds = by_unit(odds_ratios(layout, training, coefficients)[:, None])[:, 0] if len(training.classes) == 2 else None
-    return FullModel(scores, by_unit(coefficients[:-1]), odds)
+        return survey_of(material.dataset.schema, material.scores, preparation, fitter, self.arms, False)
 
 
 @dataclass

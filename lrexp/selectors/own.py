@@ -95,9 +95,8 @@ class OwnScore(str):
     def _scores(self, training: Training) -> Array:
         """It gets copies, so that it cannot change what other arms see."""
         found = self._guarded(self._function(), training.X.copy(), training.y.copy())
-        found = (
-            found[0] if isinstance(found, tuple) and len(found) == 2 and np.ndim(found[0]) else found
-        )  # with p-values
+        if isinstance(found, tuple) and len(found) == 2 and np.ndim(found[0]):  # with p-values
+            found = found[0]
         features = training.X.shape[1]
         try:
             scores = np.asarray(found, float)
@@ -106,4 +105,6 @@ class OwnScore(str):
         if scores.shape not in ((features,), (1, features), (features, 1)):
             got = f"shape {scores.shape}" if scores.ndim else f"a {type(found).__name__}"
             raise InputError(f"selector {self} must return one number for each of {features:,} features, not {got}")
+        if np.isnan(scores).all():
+            raise InputError(f"selector {self} returned NaN for every feature, so it ranks none; check its formula")
         return np.nan_to_num(scores.reshape(-1, 1), nan=-1e300, neginf=-1e300, posinf=1e300)

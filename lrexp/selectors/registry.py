@@ -24,6 +24,7 @@ class Selector:
     model_keys: tuple[str, ...] = keys_of("model")  # those that can change its ranking, unless it uses only data
     needs_classes: bool = False
     needs_weights: bool = False  # a model with a weight for each feature
+    needs_folds: bool = False  # it judges its steps by inner cross-validation
     is_control: bool = False  # it only shows what chance gives, and is never recommended
 
 

@@ -157,7 +157,7 @@ def rfe(search: Search) -> Selection:
     return stepper.eliminate(lambda kept: stepper.by_weight(absolute_weight.function, kept))
 
 
-@selector("backward", uses="fits", keys=("combine",), needs_weights=True)
+@selector("backward", uses="fits", keys=("combine",), needs_weights=True, needs_folds=True)
 def backward(search: Search) -> Selection:
     """Drop the unit that inner cross-validation misses least, among those with the weakest Wald tests."""
     stepper, degrees = _Stepper(search), search.training.units.degrees
@@ -174,7 +174,7 @@ def backward(search: Search) -> Selection:
     return stepper.eliminate(rank)
 
 
-@selector("forward", uses="fits")
+@selector("forward", uses="fits", needs_folds=True)
 def forward(search: Search) -> Selection:
     """Add the unit that inner cross-validation likes best, among those with the strongest score tests."""
     stepper, chosen = _Stepper(search), np.empty(0, np.int64)

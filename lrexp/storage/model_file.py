@@ -16,6 +16,7 @@ from lrexp.fitting.pipeline import Pipeline, Predictor
 from lrexp.models.kernels import KernelMap
 from lrexp.models.model import Model
 from lrexp.storage import migrations
+from lrexp.transforms.layout import Layout
 from lrexp.transforms.preparation import Preparation
 from lrexp.transforms.steps import Step
 from lrexp.transforms.words import Words
@@ -101,4 +102,9 @@ def _pipeline(content: dict[str, Any]) -> Pipeline:
         content["medians"], _built(Words, content["words"]), [_built(Step, step) for step in content["transforms"]]
     )
     model = _built(Model, content["model"], kernel=_built(KernelMap, content["kernel"]))
-    return Pipeline(schema, content["classes"], preparation, _built(Predictor, content["model"], model=model))
+    predictor = _built(Predictor, content["model"], model=model)
+    # Parts that do not fit must fail here, and not in the middle of a prediction.
+    features = Layout.of(schema, preparation.steps).kinds[predictor.columns]
+    if model.kernel is None and len(features) + 1 != len(model.coefficients):
+        raise ValueError("the weights are not those of the features")
+    return Pipeline(schema, content["classes"], preparation, predictor)

@@ -10,7 +10,9 @@ import statsmodels.api as sm
 from scipy import special
 
 import lrexp
-from tests.support import read_csv, rows_of, run, synthetic
+from lrexp.experiment.tasks import FinalFit
+from lrexp.results.words import p_value
+from tests.support import CONFIGS, read_csv, rows_of, run, synthetic
 
 
 def patients(rows=400, classes=2, gaps=False):
@@ -183,3 +185,26 @@ def test_tied_arms_give_one_answer_in_any_order():
     found = [run(data=(X, y), selector=names, keep=1, C=[1, 9]) for names in (["chi2", "f-test"], ["f-test", "chi2"])]
     assert [(saved_settings(result)["C"], result.kept) for result in found] == [(1, [["0"]])] * 2
     assert found[0].finding[1].startswith("Chosen by chi2 and f-test alike, it gives accuracy 1.000")
+
+
+def test_a_stated_gap_and_its_p_are_a_row_of_the_pairs_table():
+    result = lrexp.run(CONFIGS / "lrtwo.yaml", results=None)
+    wins = re.findall(r"(\S+) beats (\S+) .*?\(by (?:up to )?([\d.]+), (p . [\d.]+)\)", result.finding[-1])
+    for a, b, gap, p in wins:
+        shown = [pair for pair in result.pairs if {pair["a"], pair["b"]} == {a, b} and pair["p"] < 0.05]
+        widest = max(shown, key=lambda pair: abs(pair["delta"]))
+        assert (gap, p) == (f"{abs(widest['delta']):.3f}", p_value(widest["p"]))
+    assert len(wins) == 2
+
+
+def test_the_next_arm_is_saved_where_the_fit_on_all_rows_fails(monkeypatch):
+    real = FinalFit.run
+
+    def failing(task, material):
+        final = real(task, material)
+        final.predictor.model.converged = "no" if task.arm.selects else "yes"
+        return final
+
+    monkeypatch.setattr(FinalFit, "run", failing)
+    result = run(data=synthetic(), selector=["none", "chi2"], margin=1, repeats=1)
+    assert saved_settings(result)["selector"] == "none" and result.accuracy["converged"] == ["yes", "no"]

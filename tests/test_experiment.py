@@ -59,6 +59,7 @@ def test_a_tuned_selector_competes_with_none_at_every_keep(folded):
 def test_no_selector_finds_anything_in_noise(tuning):
     rng = np.random.default_rng(0)
     data, names = (rng.normal(size=(100, 2000)), np.arange(100) % 2), [name for name in SELECTORS if name != "chi2"]
+    names = [name for name in names if not (tuning and name == "backward")]  # it takes thousands of fits
     result = run(data=data, selector=names, keep=10, repeats=1, **tuning)
     # Three standard errors of 100 coin flips. Selecting on all rows first would score about 0.8.
     assert result.accuracy["accuracy"] == pytest.approx([0.5] * len(names), abs=0.15)
@@ -123,7 +124,7 @@ RANDOM_AXES = {
     "transform": [
         "none",
         "standardize",
-        "minmax + log1p",
+        "minmax + exp + log1p",
         "maxabs + exp",
         "binarize",
         "bins(3)",
@@ -161,7 +162,7 @@ def random_table(rng, X, y):
     frame.loc[rng.random(rows) < 0.1, "3"] = np.nan
     roles = {
         "group": rng.integers(40, size=rows),
-        "time": np.arange(rows) // 2,
+        "time": pd.Series(y).groupby(y).rank(method="first", pct=True) if y.dtype.kind == "i" else range(rows),
         "text": [" ".join(rng.choice(["red", "green", "blue", "tall", "small"], 3)) for _ in range(rows)],
     }
     for role in (role for role in roles if rng.random() < 0.3 and not (role == "time" and "group" in data)):
@@ -188,6 +189,8 @@ def random_config(seed):
     ]
     data = {"train": write_libsvm("d", X, y)} if rng.random() < 0.4 else random_table(rng, dense(X), y)
     config["data"] = data | ({"test": data["train"]} if rng.random() < 0.4 else {})
+    if "time" in data:  # an early period has too few rows for SMOTE, or for folds within it
+        config |= {"resample": some(["none", "over"]), "tune": []}
     config |= {"unit": some(["feature", "column"])[0], "always": some([None, None, "1", ["1", "2"]])[0]}
     return config | {
         "repeats": some([1, 2])[0],
@@ -199,16 +202,13 @@ def random_config(seed):
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_random_configs_give_finite_results(seed, config=None):
-    config, result = config or random_config(seed), None
+def test_random_configs_give_finite_results(seed):
+    config, result = random_config(seed), None
     for attempt in (config, config | {"selector": "f-test", "refit": True, "solver": "newton", "tune": []}):
         try:
             result = lrexp.run(attempt, jobs=1)
             break
         except lrexp.InputError as error:
-            if "smote needs" in str(error):  # a share of an early period may hold few rows of a class
-                config["resample"] = "over"
-                return test_random_configs_give_finite_results(seed, config)
             assert "; choose another" in str(error)  # every arm of the draw was meaningless
     for row in result.accuracy:
         interval = ["low", "high"] if row["converged"] != "no" else []

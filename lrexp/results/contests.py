@@ -6,6 +6,7 @@ import numpy as np
 
 from lrexp.arm import count_of
 from lrexp.config.loading import Config
+from lrexp.errors import counted
 from lrexp.evaluation.metrics import METRICS
 from lrexp.evaluation.statistics import SIGNIFICANT
 from lrexp.results.table import Row, Table
@@ -29,7 +30,7 @@ class Contests:
         keys = sorted(dict.fromkeys(pair["key"] for pair in self._pairs), key=lambda key: key != "selector")
         wins, sentences = {key: self._wins(key) for key in keys}, []
         if found := wins.get("selector"):
-            more = f"; and {len(found) - 3} more such results" if len(found) > 3 else ""
+            more = f"; and {counted(len(found) - 3, 'more such result')}" if len(found) > 3 else ""
             sentences.append(f"Criterion: {'; '.join(found[:3])}{more}.")
         if clear := [found[0] for key, found in wins.items() if found and key != "selector"]:
             sentences.append(f"Settings: {'; '.join(clear)}.")
@@ -63,15 +64,13 @@ class Contests:
         for sides, pairs in contests.items():
             for winner, loser in (sides, sides[::-1]):
                 if won := [pair for pair in pairs if pair["p"] < SIGNIFICANT and self._gain(pair, winner) > 0]:
-                    gap, prefix = (
-                        max(self._gain(pair, winner) for pair in pairs),
-                        "" if key in ("selector", "model") else f"{key} ",
-                    )
+                    # The gap and its p are those of one row of the pairs table, among the wins that are named.
+                    widest = max(won, key=lambda pair: abs(pair["delta"]))
+                    gap, prefix = abs(widest["delta"]), "" if key in ("selector", "model") else f"{key} "
                     where, beyond = self._where(won, pairs) if len(pairs) > 1 else ("", "")
-                    size = f"by {'up to ' if len(pairs) > 1 else ''}{amount(gap)}, {p_value(min(p['p'] for p in won))}"
-                    wins.append(
-                        (loser == "random", -len(won), -gap, f"{prefix}{winner} beats {loser}{where} ({size}){beyond}")
-                    )
+                    size = f"by {'up to ' if len(won) > 1 else ''}{amount(gap)}, {p_value(widest['p'])}"
+                    text = f"{prefix}{winner} beats {loser}{where} ({size}){beyond}"
+                    wins.append((loser == "random", -len(won), -gap, text))
         return [text for *_, text in sorted(wins)]
 
     def _where(self, won: list[Row], pairs: list[Row]) -> tuple[str, str]:
@@ -103,9 +102,8 @@ class Contests:
             values: dict[str, dict[int, float]] = {}
             for pair in pairs:
                 for side in "ab":
-                    values.setdefault(pair[side], {})[pair[f"arm_{side}"]] = self._arms[pair[f"arm_{side}"]][
-                        self._metric
-                    ]
+                    arm = pair[f"arm_{side}"]
+                    values.setdefault(pair[side], {})[arm] = self._arms[arm][self._metric]
             if not values:
                 continue
             means = {name: self._sign * float(np.mean(list(own.values()))) for name, own in values.items()}

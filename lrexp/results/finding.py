@@ -60,7 +60,8 @@ class Answer:
         if count == kept.total:
             why = f": every smaller set that was tried loses more than {self._margin:g} in {self._label}"
             why = why if self._advice.smaller_ones_lose else ""
-            return f"Keep all {counted(count, self._unit)}{why}." if count > 1 else f"Keep {kept.names[0]}."
+            which = f"both {self._unit}s" if count == 2 else f"all {counted(count, self._unit)}"
+            return f"Keep {which}{why}." if count > 1 else f"Keep {kept.names[0]}."
         inputs = ""
         if (
             self._unit == "feature"
@@ -100,11 +101,13 @@ class Answer:
             if reference["selector"] == "none"
             else f"the best ({arm_name(reference, self._keys)})"
         )
-        change = f"a loss of {amount(advice.loss)}" if advice.loss > 1e-9 else "no loss"
-        worst = f", and a loss of at most {amount(advice.worst_loss)}" if advice.worst_loss > 0 else ""
         if advice.loss > 1e-9:
-            worst = worst.replace("a loss of ", "")
-        text += f", against {amount(reference[self._metric])} with {which}: {change}{worst}."
+            change = f"a loss of {amount(advice.loss)}, and at most {amount(advice.worst_loss)}"
+        elif advice.worst_loss > 0:
+            change = f"no loss, though one of up to {amount(advice.worst_loss)} remains possible"
+        else:
+            change = "no loss"
+        text += f", against {amount(reference[self._metric])} with {which}: {change}."
         if advice.rows_needed and advice.rows_needed < 1e9:
             rows = f"{float(f'{advice.rows_needed:.2g}'):,.0f} {'test ' if self._is_tested else ''}rows"
             text += f" About {rows} would show whether the loss is under {self._margin:g}."
@@ -127,18 +130,18 @@ class Answer:
         unsteady = [name for name in shares if shares[name] < 1]
         shown = unsteady if len(unsteady) <= 4 else sorted(unsteady, key=shares.__getitem__)[:3]
         parts = [
-            f"{name} in {shares[name]:.0%}"
-            + (f", with {kept.stand_ins[name]} standing in for it" if name in kept.stand_ins else "")
+            f"{shares[name]:.0%} chose {name}"
+            + (f", and the others mostly {kept.stand_ins[name]} instead" if name in kept.stand_ins else "")
             for name in shown
         ]
         if len(shown) < len(unsteady):
             rest = [shares[name] for name in unsteady if name not in shown]
             span = f"{min(rest):.0%}" + (f" to {max(rest):.0%}" if min(rest) < max(rest) else "")
-            parts.insert(0, f"{len(rest):,} {'more ' if steady else ''}in {span}")
+            parts.insert(0, f"{span} chose each of {len(rest):,}{' more' if steady else ' of them'}")
         if not steady:
-            return f"None was chosen in every split of the rows: {'; '.join(parts)}."
+            return f"None was chosen by every split of the rows: {'; '.join(parts)}."
         first = joined(steady) if len(steady) <= 4 else f"{len(steady):,} of them"
-        return f"Chosen in every split of the rows: {first}; {'; '.join(parts)}."
+        return f"Every split of the rows chose {first}; {'; '.join(parts)}."
 
 
 def about_fits(accuracy: Table, passed_over: Counter[Arm], tuned: tuple[str, ...], is_saved: bool) -> list[str]:

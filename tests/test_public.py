@@ -4,21 +4,27 @@ import numpy as np
 import pytest
 
 import lrexp
-from tests.support import column, read_csv, rows_of, run, write
+from tests.support import column, load, read_csv, rows_of, run, write
 
 # With the least that the model on all features must score.
 FILES = [
+    ("a9a", [], "auc", 0.89),
     ("a9a.t", [], "auc", 0.89),
     ("adult-test.csv.gz", [], "auc", 0.89),
     ("adult-train.csv.gz", [], "auc", 0.89),
     ("agaricus.txt.test", [], "auc", 0.99),
+    ("agaricus.txt.train", [], "auc", 0.99),
     ("ames.csv.gz", ["--label=price"], "r2", 0.8),
     ("attrition.csv.gz", ["--label=Attrition"], "auc", 0.8),
     ("bank-additional.csv", [], "auc", 0.9),
     ("credit.csv.gz", ["--label=Status"], "auc", 0.8),
     ("default.csv.gz", ["--label=default"], "auc", 0.94),
+    ("dna.scale", [], "accuracy", 0.88),
     ("dna.scale.t", [], "accuracy", 0.88),
-    ("forman/tr23.arff.gz", [], "balanced_accuracy", 0.5),
+    *(
+        (f"forman/{name}.arff.gz", [], "accuracy", 0.65)
+        for name in ("oh0", "oh5", "oh10", "oh15", "tr11", "tr12", "tr23")
+    ),
     ("german.csv.gz", [], "auc", 0.75),
     ("heart_scale", [], "auc", 0.85),
     ("hotel_reviews_zh.csv.gz", [], "auc", 0.9),
@@ -32,6 +38,7 @@ FILES = [
     ("sms.tsv", [], "auc", 0.98),
     ("sonar.csv.gz", [], "auc", 0.75),
     ("svmlight_example1_test.dat", [], "auc", 0.97),
+    ("svmlight_example1_train.dat", [], "auc", 0.97),
     ("titanic.csv", ["--label=Survived"], "auc", 0.83),
     ("warpar10p.svm.xz", [], "accuracy", 0.8),
     ("watermelon_3a_gbk.csv", ["--set=data.encoding=gbk"], "auc", 0.55),
@@ -68,9 +75,13 @@ def test_faces_inside_a_sweep(outside):
     assert arms["accuracy"][1:3] == pytest.approx([0.4308, 0.7], abs=5e-5) and set(arms["converged"]) == {"yes"}
 
 
-def test_chi2_beats_random_pixels(outside):
-    config = {"selector": ["chi2", "random"], "keep": 20, "transform": "standardize", "repeats": 2}
-    assert run(data=outside / "public/yale.svm.xz", **config).pairs[0]["delta"] > 0
+def test_the_order_of_pixels_does_not_decide_which_are_kept(outside):
+    faces, found = load(outside / "public/yale.svm.xz"), []
+    for order in (np.arange(1024), np.arange(1024)[::-1]):
+        data = faces.X[:, order], faces.y
+        selected = run(data={"train": data, "test": data}, selector="chi2", keep=[10, 20, 50]).selected
+        found.append(order[list(map(int, selected["feature"]))].tolist())
+    assert found[0] == found[1]
 
 
 def test_information_over_all_classes(outside):

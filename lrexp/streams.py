@@ -9,7 +9,6 @@ import numpy as np
 class Stream(IntEnum):
     RANDOM_SELECTOR = 1
     SEARCH_FOLDS = 2
-    RESAMPLES = 3
     TUNING_FOLDS = 4
     BLOCKS = 5
     SEARCH_ROWS = 6

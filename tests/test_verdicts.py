@@ -79,8 +79,9 @@ def test_most_real_differences_are_found():
     assert np.mean([told for *design, sets in DIFFERENT for told in told_apart(*design, sets // 6)]) >= 0.65
 
 
-def test_scanning_many_arms_finds_nothing_in_noise():
-    recommended, fair, best = on_noise(20).mean(axis=0)
+@pytest.mark.parametrize("metric", ["accuracy", "auc"])
+def test_scanning_many_arms_finds_nothing_in_noise(metric):
+    recommended, fair, best = on_noise(20, metric=metric).mean(axis=0)
     assert recommended <= 0.05 and fair == pytest.approx(0.5, abs=0.02) and best > 0.53
 
 
@@ -107,5 +108,7 @@ if __name__ == "__main__":
     for name, designs in (("equal", EQUAL), ("different", DIFFERENT)):
         runs = [told_apart(*design) for design in designs]
         print(name, *(f"{np.mean(own):.1%}" for own in runs), f"together {np.mean(np.hstack(runs)):.1%}", flush=True)
-    print("noise: recommended {:.1%}, fair figure {:.3f}, best figure {:.3f}".format(*on_noise(200).mean(axis=0)))
+    for metric in ("accuracy", "auc"):
+        recommended, fair, best = on_noise(200, metric=metric).mean(axis=0)
+        print(f"noise, {metric}: recommended {recommended:.1%}, fair figure {fair:.3f}, best figure {best:.3f}")
     print(f"the worst loss is exceeded in {np.mean(bounds_on_the_loss(200) < 0):.1%}")

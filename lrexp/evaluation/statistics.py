@@ -108,17 +108,16 @@ class Evidence:
     def fair_value(self, arms: Array, choose: Callable[[Array], Array]) -> float:
         """What an arm that `choose` picks scores on rows that had no say in it (BBC-CV, Tsamardinos et al. 2018).
 
-        `choose` takes values (samples, arms), and returns a place among `arms` for each sample.
+        `choose` takes values (samples, arms), and returns a place among `arms` for each sample. Where a resample of
+        the rows errs by e, the rows that it leaves out err by -e, so normal draws can stand in for both.
         """
-        pulls, blocks = self.influences[arms].mean(axis=1), self.influences.shape[2]
-        times = Stream.RESAMPLES.generator([self.seed]).multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
-        left_out = times == 0
-        outside = divided(left_out * 1.0, left_out.mean(axis=1, keepdims=True), 1.0)
-        chosen = choose(self.values[arms] + (times - 1.0) @ pulls.T)
-        # Less its mean over resamples, which is 0 but for chance, so that a lone arm keeps its value.
-        return float(
-            np.mean(self.values[arms][chosen] + np.einsum("sb,sb->s", outside - outside.mean(0), pulls[chosen]))
-        )
+        # Without the tests' inflation, which errs on the safe side. Repeats average away about a quarter of one
+        # repeat's variance; that share is from the simulations of tests/test_verdicts.py.
+        share = 0.75 + 0.25 / self.influences.shape[1]
+        errors = self._draws[arms, :_RESAMPLES].T * math.sqrt(share / self.inflation)
+        errors = np.vstack([errors, -errors])  # so that a lone arm keeps its value
+        chosen = choose(self.values[arms] + errors)
+        return float(np.mean(self.values[arms][chosen] - errors[np.arange(len(errors)), chosen]))
 
     # Student's t, by Wallace's approximation where that is close: scipy takes longer to import than a small run takes.
     def _z_of(self, t: Array) -> Array:

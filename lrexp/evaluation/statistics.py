@@ -21,6 +21,7 @@ from lrexp.streams import Stream
 Z = 1.959963984540054
 SIGNIFICANT = 0.05
 _DRAWS, _RESAMPLES, _CHUNK = 4_000, 500, 500
+_FEW_DEGREES = 12
 
 
 class Differences(NamedTuple):
@@ -107,24 +108,30 @@ class Evidence:
     def fair_value(self, arms: Array, choose: Callable[[Array], Array]) -> float:
         """What an arm that `choose` picks scores on rows that had no say in it (BBC-CV, Tsamardinos et al. 2018).
 
-        `choose` takes values (samples, arms), and returns a place among `arms` for each sample.
+        `choose` takes values (samples, arms), and returns a place among `arms` for each sample. Where a resample of
+        the rows errs by e, the rows that it leaves out err by -e, so normal draws can stand in for both.
         """
-        pulls, blocks = self.influences[arms].mean(axis=1), self.influences.shape[2]
-        times = Stream.RESAMPLES.generator([self.seed]).multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
-        left_out = times == 0
-        outside = divided(left_out * 1.0, left_out.mean(axis=1, keepdims=True), 1.0)
-        chosen = choose(self.values[arms] + (times - 1.0) @ pulls.T)
-        # Less its mean over resamples, which is 0 but for chance, so that a lone arm keeps its value.
-        return float(
-            np.mean(self.values[arms][chosen] + np.einsum("sb,sb->s", outside - outside.mean(0), pulls[chosen]))
-        )
+        # Without the tests' inflation, which errs on the safe side. Repeats average away about a quarter of one
+        # repeat's variance; that share is from the simulations of tests/test_verdicts.py.
+        share = 0.75 + 0.25 / self.influences.shape[1]
+        errors = self._draws[arms, :_RESAMPLES].T * math.sqrt(share / self.inflation)
+        errors = np.vstack([errors, -errors])  # so that a lone arm keeps its value
+        chosen = choose(self.values[arms] + errors)
+        return float(np.mean(self.values[arms][chosen] - errors[np.arange(len(errors)), chosen]))
 
-    # Wallace's approximation of Student's t, good to 1% from 3 degrees of freedom; scipy's takes longer to import than
-    # a small run takes.
+    # Student's t, by Wallace's approximation where that is close: scipy takes longer to import than a small run takes.
     def _z_of(self, t: Array) -> Array:
+        if self.degrees < _FEW_DEGREES:
+            from scipy.special import ndtri, stdtr
+
+            return -ndtri(stdtr(self.degrees, -t))
         return self._shrink * np.sqrt(self.degrees * np.log1p(t.clip(max=1e100) ** 2 / self.degrees))
 
     def _t_of(self, z: float) -> float:
+        if self.degrees < _FEW_DEGREES:
+            from scipy.special import stdtrit
+
+            return float(stdtrit(self.degrees, NormalDist().cdf(z)))
         return math.sqrt(self.degrees * math.expm1((z / self._shrink) ** 2 / self.degrees))
 
     @property
@@ -150,7 +157,7 @@ def holm(p: Array) -> Array:
 def stability(counts: Array, selections: int, features: int) -> float:
     """Nogueira's measure, from how many of the selections hold each feature."""
     shares = counts / selections
-    kept = shares.sum() / features
+    kept = shares.sum() / max(features, 1)
     if selections < 2 or not 1e-12 < kept < 1 - 1e-12:
         return math.nan
     return float(1 - selections / (selections - 1) * (shares @ (1 - shares)) / features / (kept * (1 - kept)))

@@ -8,11 +8,12 @@ from lrexp.errors import counted, listed
 from lrexp.evaluation.metrics import METRICS
 from lrexp.results.kept import Kept
 from lrexp.results.recommendation import Recommendation
-from lrexp.results.table import Table
+from lrexp.results.table import Row, Table
 from lrexp.results.words import amount, arm_name, joined, varying
 from lrexp.selectors.registry import label_of
 
 _NAMED = 15
+_SELECTING = ("selector", "keep", "threshold")
 _CLOSE_AGREEMENT = 0.05
 _WHY_SCALED = (
     "The features' ranges differ, so raw weights reflect their units; |w| × sd (scaled-weight) puts them on one scale."
@@ -57,13 +58,10 @@ class Answer:
     def _keep(self) -> str:
         kept, count = self._kept, len(self._kept.names)
         if count == kept.total:
-            smaller = any(selector != "none" for selector in self._rows["selector"]) and count > 1
-            why = (
-                f": every smaller set that was tried loses more than {self._margin:g} in {self._label}"
-                if smaller
-                else ""
-            )
-            return f"Keep all {counted(count, self._unit)}{why}." if count > 1 else f"Keep {kept.names[0]}."
+            why = f": every smaller set that was tried loses more than {self._margin:g} in {self._label}"
+            why = why if self._advice.smaller_ones_lose else ""
+            which = f"both {self._unit}s" if count == 2 else f"all {counted(count, self._unit)}"
+            return f"Keep {which}{why}." if count > 1 else f"Keep {kept.names[0]}."
         inputs = ""
         if (
             self._unit == "feature"
@@ -73,11 +71,26 @@ class Answer:
             inputs = f", from {kept.inputs:,} of {counted(kept.all_inputs, 'column')}"
         return f"Keep {count:,} of {counted(kept.total, self._unit)}{inputs}: {listed(kept.names, _NAMED)}."
 
+    def _deciding_keys(self) -> tuple[list[str], list[Row]]:
+        """The keys that must be named, since another value has another result, and the tied arms that they leave."""
+        keys, alike = list(self._keys), set(self._advice.alike)
+
+        def matching(keys: list[str]) -> set[int]:
+            own = self._row
+            return {place for place, row in enumerate(self._rows) if all(row[key] == own[key] for key in keys)}
+
+        for key in (key for key in self._keys if key not in _SELECTING):
+            if matching(fewer := [other for other in keys if other != key]) <= alike:
+                keys = fewer
+        any_selector = matching([key for key in keys if key not in (*_SELECTING, "chi2")])
+        return keys, [self._rows[place] for place in sorted(alike & any_selector)]
+
     def _cost(self) -> str:
-        advice, selector = self._advice, self._row["selector"]
-        others = [key for key in self._keys if key not in ("selector", "keep", "threshold", "train_rows")]
+        advice, (keys, tied) = self._advice, self._deciding_keys()
+        others = [key for key in keys if key not in (*_SELECTING, "train_rows")]
         verb = "it gives" if len(self._kept.names) == 1 else "they give"
-        how = [] if selector in ("none", "tuned") else [f"chosen by {selector}"]
+        names = list(dict.fromkeys(row["selector"] for row in tied))
+        how = [] if {"none", "tuned"} & set(names) else [f"chosen by {joined(names)}{' alike' * (len(names) > 1)}"]
         text = ", ".join([*how, *filter(None, [self._settings("with ", "", others)]), f"{verb} {self._figure()}"])
         text = text[0].upper() + text[1:]
         if advice.entry == advice.reference:
@@ -88,11 +101,13 @@ class Answer:
             if reference["selector"] == "none"
             else f"the best ({arm_name(reference, self._keys)})"
         )
-        change = f"a loss of {amount(advice.loss)}" if advice.loss > 1e-9 else "no loss"
-        worst = f", and a loss of at most {amount(advice.worst_loss)}" if advice.worst_loss > 0 else ""
         if advice.loss > 1e-9:
-            worst = worst.replace("a loss of ", "")
-        text += f", against {amount(reference[self._metric])} with {which}: {change}{worst}."
+            change = f"a loss of {amount(advice.loss)}, and at most {amount(advice.worst_loss)}"
+        elif advice.worst_loss > 0:
+            change = f"no loss, though one of up to {amount(advice.worst_loss)} remains possible"
+        else:
+            change = "no loss"
+        text += f", against {amount(reference[self._metric])} with {which}: {change}."
         if advice.rows_needed and advice.rows_needed < 1e9:
             rows = f"{float(f'{advice.rows_needed:.2g}'):,.0f} {'test ' if self._is_tested else ''}rows"
             text += f" About {rows} would show whether the loss is under {self._margin:g}."
@@ -115,18 +130,18 @@ class Answer:
         unsteady = [name for name in shares if shares[name] < 1]
         shown = unsteady if len(unsteady) <= 4 else sorted(unsteady, key=shares.__getitem__)[:3]
         parts = [
-            f"{name} in {shares[name]:.0%}"
-            + (f", with {kept.stand_ins[name]} standing in for it" if name in kept.stand_ins else "")
+            f"{shares[name]:.0%} chose {name}"
+            + (f", and the others mostly {kept.stand_ins[name]} instead" if name in kept.stand_ins else "")
             for name in shown
         ]
         if len(shown) < len(unsteady):
             rest = [shares[name] for name in unsteady if name not in shown]
             span = f"{min(rest):.0%}" + (f" to {max(rest):.0%}" if min(rest) < max(rest) else "")
-            parts.insert(0, f"{len(rest):,} {'more ' if steady else ''}in {span}")
+            parts.insert(0, f"{span} chose each of {len(rest):,}{' more' if steady else ' of them'}")
         if not steady:
-            return f"None was chosen in every split of the rows: {'; '.join(parts)}."
+            return f"None was chosen by every split of the rows: {'; '.join(parts)}."
         first = joined(steady) if len(steady) <= 4 else f"{len(steady):,} of them"
-        return f"Chosen in every split of the rows: {first}; {'; '.join(parts)}."
+        return f"Every split of the rows chose {first}; {'; '.join(parts)}."
 
 
 def about_fits(accuracy: Table, passed_over: Counter[Arm], tuned: tuple[str, ...], is_saved: bool) -> list[str]:

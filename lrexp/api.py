@@ -99,7 +99,8 @@ def _latest_config(names: tuple[str, str], overrides: Overrides, results: Locati
     for folder in run_files.latest_first(Path(results)) if results else ():
         try:
             record = run_files.read_record(folder)
-        except InputError:
+        except InputError as error:
+            note(str(error))
             continue
         if "compared" in record or not run_files.inputs_exist(record):
             continue

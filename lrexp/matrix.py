@@ -152,9 +152,21 @@ def class_sums(X: Matrix, y: Array, classes: int, weights: Array | None = None) 
     weights = np.ones(len(y)) if weights is None else weights
     if not is_sparse(X) and classes <= 32:
         return (((y == np.arange(classes)[:, None]) * weights) @ X).T
+    if is_sparse(X) and X.nnz >= LARGE:
+        _ADD_BY_CLASS.compiled(X.data, X.indices, X.indptr, y, weights, sums := np.zeros((X.shape[1], classes)))
+        return sums
     if classes > 4:
         return dense(csr(weights, y, np.arange(len(y) + 1), classes).T.tocsr() @ X).T
     return np.column_stack([X.T @ (weights * (y == k)) for k in range(classes)])
+
+
+def _add_by_class(values: Array, columns: Array, starts: Array, y: Array, weights: Array, sums: Array) -> None:
+    for row in np.flatnonzero(weights):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            sums[np.uint64(columns[at]), np.uint64(y[row])] += weights[row] * values[at]
+
+
+_ADD_BY_CLASS = Kernel(_add_by_class)
 
 
 def renumbered(numbers: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from lrexp.data.inputs import Input, Memory, opened
 from lrexp.data.recognise import is_arff
@@ -21,7 +22,7 @@ class IdSchema:
     given_names: list[str] | None = None
     label: str | None = None  # the attribute that holds it, in ARFF
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return self.given_names or list(map(str, self.ids.tolist()))
 

@@ -38,7 +38,7 @@ class _Objective:
     def __init__(self, passes: Passes, members: list[Member], masks: Array, dtype: Any) -> None:
         self.passes, self.members, self.masks, self.dtype = passes, members, masks, dtype
         self.ridges = np.array([member.ridge for member in members])
-        self.curvature = np.zeros(0)  # each row's mean over members and outputs, where it was last asked for
+        self.curvature = np.zeros(0)  # each row's sum over members and outputs, where it was last asked for
         self.total_curvature = np.zeros(0)  # (members, outputs), likewise
         losses = [member.loss for member in members]
         ys = [losses[0].y] if all(loss.y is losses[0].y for loss in losses) else [loss.y for loss in losses]
@@ -51,17 +51,18 @@ class _Objective:
             for rows in passes.blocks
         ]
 
-    def at(self, coefficients: Array, with_curvature: bool) -> _State:
+    def at(self, coefficients: Array, with_curvature: bool, with_value: bool = True) -> _State:
         (members, outputs, width), value = coefficients.shape, np.zeros(len(coefficients))
         if with_curvature:
             self.curvature, self.total_curvature = np.zeros(self.passes.X.shape[0]), np.zeros((members, outputs))
 
         def residuals(block: int, Z: Array) -> Array:
             point = self._losses[block].at(Z.reshape(members, outputs, -1).mT)
-            value[:] += point.value
+            value[:] += point.value if with_value else 0
             if with_curvature:
-                self.curvature[self.passes.blocks[block]] = point.curvature.mT.reshape(Z.shape).mean(axis=0)
-                self.total_curvature += point.curvature.sum(axis=1)
+                by_vector = point.curvature.mT.reshape(Z.shape)
+                self.curvature[self.passes.blocks[block]] = np.ones(len(Z), Z.dtype) @ by_vector
+                self.total_curvature += (by_vector @ np.ones(Z.shape[1], Z.dtype)).reshape(members, outputs)
             return point.gradient.mT.reshape(Z.shape)
 
         gradient = self.passes.gradient(coefficients.reshape(-1, width), residuals, self.dtype).reshape(
@@ -135,16 +136,20 @@ class Descent:
                 coefficients[members] += move
                 break
             slope = _dots(move, state.gradient)
-            wants_curvature = self._preconditioner.is_due(members) and not objective.members[0].loss.is_quadratic
-            trial = objective.at(state.coefficients + move, wants_curvature)
-            # Where rounding hides the gain, the slopes at both ends of the step show it.
-            is_flat = (trial.value <= state.value * (1 + _ROUNDING[dtype])) & (_dots(move, trial.gradient) <= -slope)
-            is_better = is_flat | (trial.value < state.value * (1 - _ROUNDING[dtype]))
+            wants_curvature = self._preconditioner.is_due(members, objective.members[0].loss.is_quadratic)
+            # Near the optimum the slopes at both ends of a step give its gain, more exactly than rounded sums do.
+            is_near = is_first and bool((-slope < 1e-3 * state.value).all())
+            trial = objective.at(state.coefficients + move, wants_curvature, not is_near)
+            gain = -(slope + _dots(move, trial.gradient)) / 2
+            trial.value = state.value - gain if is_near else trial.value
+            rise = trial.value / state.value - 1
+            is_better = ((rise <= _ROUNDING[dtype]) & (gain >= 0)) | (rise < -_ROUNDING[dtype])
             self._remember(move, (trial.gradient - state.gradient).astype(np.float32))
             if wants_curvature and is_better.all():
                 self._preconditioner.update(members, objective.curvature, objective.total_curvature)
+            failed = np.flatnonzero(~is_better)
             for part, earlier in zip(vars(trial).values(), vars(state).values()):
-                part[~is_better] = earlier[~is_better]
+                part[failed] = earlier[failed]
             state, lengths = trial, np.where(is_better, (3 * lengths).clip(max=1), lengths / 4)
             quiet += ~(-slope > _NOTHING[dtype] * state.value)
         return gaps
@@ -161,7 +166,7 @@ class Descent:
         by_bias = np.square(state.gradient[..., -1])
         by_weights = _dots(state.gradient, state.gradient) + by_bias.sum(axis=1) * (self._spreads[members] - 1)
         of_bias = (by_bias / self._preconditioner.totals[members]).sum(axis=1)
-        return np.nan_to_num((by_weights / ridges / 2 + 10 * of_bias) / state.value, nan=np.inf)
+        return np.fmin((by_weights / ridges / 2 + 10 * of_bias) / np.abs(state.value), np.inf)  # NaN becomes infinite
 
     def _remember(self, move: Array, change: Array) -> None:
         """Also a step that was too long tells the curvature along it."""

@@ -6,6 +6,8 @@ from lrexp import matrix
 from lrexp.compiled import Kernel
 from lrexp.matrix import Array, Matrix
 
+_WORTH_COMPILING = 100_000  # stored values
+
 
 def gram(X: Matrix, weights: Array, centre: Array) -> Array:
     """Aᵀ diag(weights) A for A = [X - centre, 1] and weights >= 0: (features + 1, features + 1)."""
@@ -22,9 +24,14 @@ def gram(X: Matrix, weights: Array, centre: Array) -> Array:
                 A *= np.sqrt(weights[block])[:, None]
             products += A.T @ A
         return products
-    _ADD_PAIRS.for_work(int(sparse_cost))(X.data, X.indices, X.indptr, weights, products)
-    products += products.T
-    products[np.diag_indices(width + 1)] /= 2
+    if X.nnz < _WORTH_COMPILING:
+        weighted = matrix.with_values(X, X.data * np.repeat(weights, np.diff(X.indptr)))
+        products[:-1, :-1] = (X.T @ weighted).toarray()
+        products[-1] = products[:, -1] = np.append(X.T @ weights, weights.sum())
+    else:
+        _ADD_PAIRS.compiled(X.data, X.indices, X.indptr, weights, products)
+        products += products.T
+        products[np.diag_indices(width + 1)] /= 2
     shift = np.append(centre, 0)
     products -= np.outer(shift, products[-1])
     products -= np.outer(products[:, -1], shift)
@@ -39,9 +46,11 @@ def gram_cost(X: Matrix, rows: int) -> float:
 def _costs(X: Matrix, rows: int) -> tuple[float, float]:
     width = X.shape[1] + 1
     dense_cost = rows * (width**2 / 30 + 3 * width) + 30_000
-    if not matrix.is_sparse(X) or dense_cost < 5e6:  # not worth loading a compiled loop for
+    if not matrix.is_sparse(X):
         return dense_cost, np.inf
     length = X.nnz / X.shape[0] + 1
+    if X.nnz < _WORTH_COMPILING:
+        return dense_cost, rows * (3 * length**2 + 15 * length) + 20 * width**2 + 300_000
     return dense_cost, rows * (0.7 * length**2 + 10 * length) + 10 * width**2
 
 

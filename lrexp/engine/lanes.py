@@ -100,6 +100,8 @@ SCORES, ADD_GRADIENT = Kernel(_scores), Kernel(_add_gradient)
 
 
 def aligned(rows: int, lanes: int, dtype: Any) -> Array:
-    """Zeros (rows, lanes), none of whose rows straddles more cache lines than it must."""
-    spare = np.zeros(rows * lanes + 16, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: rows * lanes].reshape(rows, lanes)
+    """Zeros (rows, lanes) that start on a cache line. Large ones lie in huge pages, which spare most TLB misses."""
+    size = rows * lanes * np.dtype(dtype).itemsize
+    boundary = 1 << 21 if size > 1 << 18 else 64
+    spare = np.zeros(-(-size // boundary) * boundary + boundary, np.uint8)  # numpy asks for huge pages from 4 MB
+    return spare[-spare.ctypes.data % boundary :][:size].view(dtype).reshape(rows, lanes)

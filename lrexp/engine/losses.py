@@ -24,10 +24,15 @@ class Point:
     """
 
     Z: Array
-    value: Array  # a number, or one for each member
+    find_value: Callable[[], Array]
     gradient: Array
     find_curvature: Callable[[], Array]
     find_coupling: Callable[[], Array | None] = lambda: None
+
+    @cached_property
+    def value(self) -> Array:
+        """A number, or one for each member."""
+        return self.find_value()
 
     @cached_property
     def curvature(self) -> Array:
@@ -104,12 +109,15 @@ class Logistic(Loss):
             np.minimum(wrongness, cap, out=wrongness)
         odds = np.exp(wrongness, out=wrongness)
         totals = odds + 1
-        value = np.vecdot(self.weights, np.log(totals))
-        if Z.ndim == 2 and value < 1e-6 * len(odds) * self.weights[0]:  # only then is the slower log1p more exact
-            value = self.weights @ np.log1p(odds)
-        gradient = np.divide(odds, totals, out=odds)
+        gradient = odds / totals
         gradient *= signed_weights
-        return Point(Z, value + excess, gradient[..., None], lambda: (np.abs(gradient) / totals)[..., None])
+
+        def value() -> Array:
+            total = np.vecdot(self.weights, np.log(totals))
+            is_tiny = Z.ndim == 2 and total < 1e-6 * len(odds) * self.weights[0]  # then the slower log1p is more exact
+            return (self.weights @ np.log1p(odds) if is_tiny else total) + excess
+
+        return Point(Z, value, gradient[..., None], lambda: (np.abs(gradient) / totals)[..., None])
 
     def best_constant(self) -> Array:
         positive = self.weights @ self.y
@@ -126,20 +134,23 @@ class Softmax(Loss):
         return ((self.y[..., None, :] == np.arange(self.outputs)[:, None]) * self.weights[..., None, :]).mT
 
     def at(self, Z: Array) -> Point:
-        P = Z - Z.max(axis=-1, keepdims=True)
-        own = np.vecdot(self._targets.mT, P.mT).sum(axis=-1)
-        totals = np.exp(P, out=P).sum(axis=-1)
+        shifted = Z - Z.max(axis=-1, keepdims=True)
+        totals = (P := np.exp(shifted)).sum(axis=-1)
         gradient = P * (self.weights / totals)[..., None]
         gradient -= self._targets
 
         def curvature() -> Array:
-            # For the likeliest class, 1 - p must be the sum of the others, or rounding would swamp it.
             shares = P / totals[..., None]
+            if Z.itemsize == 4:  # that guides only a preconditioner
+                return shares * (1 - shares) * self.weights[..., None]
+            # For the likeliest class, 1 - p must be the sum of the others, or rounding would swamp it.
             is_most = shares > 0.75
             rest = np.where(is_most, np.where(is_most, 0, shares).sum(axis=-1, keepdims=True), 1 - shares)
             return shares * rest * self.weights[..., None]
 
-        value = np.vecdot(self.weights, np.log(totals)) - own
+        def value() -> Array:
+            return np.vecdot(self.weights, np.log(totals)) - np.vecdot(self._targets.mT, shifted.mT).sum(axis=-1)
+
         return Point(Z, value, gradient, curvature, lambda: P * (np.sqrt(self.weights) / totals)[..., None])
 
     def best_constant(self) -> Array:
@@ -158,7 +169,7 @@ class Squared(Loss):
         residual = Z[..., 0] - self.y.astype(Z.dtype, copy=False)
         gradient = self.weights * residual
         curvature = np.broadcast_to(self.weights[..., None], Z.shape)
-        return Point(Z, np.vecdot(gradient, residual) / 2, gradient[..., None], lambda: curvature)
+        return Point(Z, lambda: np.vecdot(gradient, residual) / 2, gradient[..., None], lambda: curvature)
 
     def best_constant(self) -> Array:
         return np.array([np.average(self.y, weights=self.weights)])

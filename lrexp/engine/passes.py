@@ -27,6 +27,7 @@ class Passes:
         if matrix.is_sparse(X) and (rows * width <= 3 * X.nnz or rows * width <= min(10 * X.nnz, 1_000_000)):
             X = X.toarray()
         self.X = X
+        self._buffers: tuple[Any, ...] = (None,)
         mean, variance = moments
         self.centre = mean if is_centred else np.zeros(width)
         self.mean_squares = variance + (mean - self.centre) ** 2
@@ -90,7 +91,9 @@ class Passes:
         X, count = self.X, 4 if len(W) <= 4 else lanes.LANES
         scratch, kind = lanes.aligned(64, count, W.dtype), (0,) * count
         chunks = [slice(start, start + count) for start in range(0, len(W), count)]
-        weights, sums = ([lanes.aligned(W.shape[1], count, W.dtype) for _ in chunks] for _ in range(2))
+        if self._buffers[0] != (wanted := (len(chunks), count, W.dtype)):  # fresh pages cost as much as a product
+            self._buffers = wanted, *([lanes.aligned(W.shape[1], count, W.dtype) for _ in chunks] for _ in range(2))
+        _, weights, sums = self._buffers
         for chunk, own in zip(chunks, weights):
             own[:, : len(W[chunk])] = W[chunk].T
         for number, rows in enumerate(self.blocks):

@@ -34,16 +34,18 @@ class Preconditioner:
         fits = len(self._masks) * outputs * width**2 <= _MOST_CELLS
         return fits and cost <= steps * self._passes.cost(len(members) * outputs)
 
-    def is_due(self, members: Array) -> bool:
+    def is_due(self, members: Array, is_constant: bool) -> bool:
         """Asked once a step: whether to measure the curvature in it. It changes most at first."""
         self._steps += 1
+        if is_constant:
+            return self._inverses.ndim == 3 and self._is_worth_building(members, self._steps)
         return self._steps >= 1.5**self._updates and (
             self._inverses.ndim == 3 or self._is_worth_building(members, self._steps)
         )
 
     def update(self, members: Array, curvature: Array, totals: Array, may_build: bool = True) -> None:
         if not len(self.totals):
-            self.totals, self._steps = np.zeros(totals.shape), 6
+            self.totals, self._steps = np.zeros(totals.shape), 10
         self.totals[members] = totals.clip(1e-300)
         if not may_build:
             return

@@ -4,8 +4,10 @@ import dataclasses
 import hashlib
 import io
 import json
+import math
 import sys
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +34,9 @@ _KINDS = {kind.__name__: kind for kind in (*_FITTED, *_FOUND)}
 @cache
 def code_version() -> str:
     """Changes with any edit to lrexp, and with the libraries that do its arithmetic."""
-    import scipy
-
-    digest = hashlib.sha256(repr((sys.version_info[:2], np.__version__, scipy.__version__)).encode())
+    digest = hashlib.sha256(repr((sys.version_info[:2], np.__version__)).encode())
+    scipy = find_spec("scipy")  # which is slow to import
+    digest.update(Path(str(scipy and scipy.origin)).with_name("version.py").read_bytes())
     for file in sorted(Path(lrexp.__file__).parent.rglob("*.py")):
         digest.update(file.read_bytes())
     return digest.hexdigest()
@@ -56,8 +58,8 @@ class Checkpoints:
 
         def plain(value: Any) -> Any:
             if isinstance(value, np.ndarray):
-                np.save(arrays, value, allow_pickle=False)
-                return {"@": "array"}
+                arrays.write(value.tobytes())
+                return {"@": "array", "dtype": value.dtype.str, "shape": value.shape}
             return {"@": type(value).__name__, **vars(value)} if dataclasses.is_dataclass(value) else value.item()
 
         self._folder.mkdir(exist_ok=True)
@@ -66,7 +68,9 @@ class Checkpoints:
     def load(self, task: tasks.Task) -> Any:
         def rebuilt(fields: dict[str, Any]) -> Any:
             kind = fields.pop("@", None)
-            return fields if kind is None else np.load(file) if kind == "array" else _KINDS[kind](**fields)
+            if kind == "array":
+                return np.fromfile(file, fields["dtype"], math.prod(fields["shape"])).reshape(fields["shape"])
+            return fields if kind is None else _KINDS[kind](**fields)
 
         if not self._any_stored:
             return None

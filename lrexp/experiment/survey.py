@@ -61,7 +61,7 @@ def survey_of(
     for arm in arms:
         order = chosen = fitter.chosen(arm)
         if arm.selects:
-            order = fitter.selection(arm).order
+            order = fitter.selection(arm).by_entry
         elif MODELS[arm.model].has_weights:
             order = chosen = best_first(fitter.scores(scaled_weight.name, arm).merit())
         predictor = fitter.predictor(arm) if refitted or not arm.refit else None

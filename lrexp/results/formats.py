@@ -83,7 +83,7 @@ def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], st
     if isinstance(column, np.ndarray):
         return list(map(spell, column.tolist()))
     distinct = set(column)
-    if all(isinstance(cell, str) for cell in distinct) and "".join(distinct).isdecimal() and text("0") == "0":
+    if set(map(type, distinct)) == {str} and "".join(distinct).isdecimal() and text("0") == "0":
         return column  # feature ids, of which there may be millions
     return list(map({cell: spell(cell) for cell in distinct}.__getitem__, column))
 
@@ -93,7 +93,9 @@ def _filled(template: list[str], block: list[Any], text: Callable[[str], str], e
     cells: list[Any] = [None] * (len(block) * len(block[0]))
     row = template[0].replace("%", "%%")
     for place, (column, after) in enumerate(zip(block, template[1:])):
-        if not isinstance(column, np.ndarray) or np.isnan(column).any():
+        if isinstance(column, np.ndarray) and np.isnan(column).all():
+            form, values = "%s", [empty] * len(column)
+        elif not isinstance(column, np.ndarray) or np.isnan(column).any():
             form, values = "%s", _texts(column, text, _exact, empty)
         elif np.abs(column).max() < 1e10 and not (column % 1).any():
             form, values = "%d", column.astype(np.int64).tolist()

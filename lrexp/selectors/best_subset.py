@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrexp.engine.batch import Member, solve_together
+from lrexp.engine.batch import solve_together
 from lrexp.engine.losses import for_classes
+from lrexp.engine.problem import Member
 from lrexp.matrix import Array
 from lrexp.selectors.ranking import best_first
 from lrexp.selectors.registry import selector
@@ -102,8 +103,7 @@ class _Subsets:
 @selector("best-subset", uses="fits", model_keys=("penalty", "C", "alpha", "bias", "reweight", "target"))
 def best_subset(search: Search) -> Selection:
     subsets, sets = _Subsets(search), {}
-    order = np.empty(0, np.int64)  # by first entry
-    fit = subsets.fit(order, None)
+    fit = subsets.fit(np.empty(0, np.int64), None)
     while True:
         size, waiting = len(fit.units), fit.tests.waiting
         if size <= _EXCHANGED_UP_TO and fit.tests.is_affordable:
@@ -112,11 +112,8 @@ def best_subset(search: Search) -> Selection:
             sets[size] = fit.units[best_first(worth[fit.units])]
             if fit.tests.is_affordable:
                 waiting = np.append(pool[best_first(worth[pool])], waiting[~np.isin(waiting, pool)])
-        order = np.append(order, fit.units[~np.isin(fit.units, order)])
         grown = np.append(sets.get(size, fit.units), waiting[: 1 if size < _EXCHANGED_UP_TO else size // 3])
         if size >= search.most or (len(grown) >= search.most and size >= _EXCHANGED_UP_TO) or not len(waiting):
-            if size < _EXCHANGED_UP_TO:
-                return Selection(np.append(order, waiting[~np.isin(waiting, order)]), sets)
             return Selection(np.append(sets.get(size, fit.units), waiting), sets)
         fit = subsets.moved(fit, grown)
         if len(grown) <= _EXCHANGED_UP_TO:

@@ -15,16 +15,25 @@ _MOST_BINS, _FEWEST_TAIL_ROWS = 12, 5
 class Bins:
     """A table's rows are its cells, and a last one for the rows that are in none.
 
-    Each feature has a table, except that the categories of one column share theirs.
+    Each feature has a table, except that the categories of one column share theirs. The cells are
+    each feature's in each of `signs`, and then the bins from the second up of each row of `places`.
     """
 
-    members: Matrix  # (rows, cells): 1 where a row is in a cell
+    signs: list[Matrix]  # (rows, features): 1 where a feature is above 0, or below, and is cut by its sign
+    places: Array  # (other features, rows): each value's bin
+    count: int  # of bins
     table_of: Array  # (cells,)
     unit_of: Array  # (tables,)
 
     def counts(self, labels: Array, kinds: int) -> tuple[Array, Array]:
         """How many rows of each label lie in each bin that is not empty (bins, kinds), and each bin's unit."""
-        inside = matrix.class_sums(self.members, labels, kinds)
+        parts, size = [matrix.class_sums(side, labels, kinds) for side in self.signs], self.count * kinds
+        for block in matrix.row_blocks(self.places, fewest=1):
+            places = self.places[block]
+            cells = places * np.intp(kinds) + labels + size * np.arange(len(places))[:, None]
+            tables = np.bincount(cells.ravel(), minlength=size * len(places)).reshape(-1, self.count, kinds)
+            parts.append(tables[:, 1:].reshape(-1, kinds))
+        inside = np.vstack(parts)
         outside = np.bincount(labels, minlength=kinds) - matrix.sums_by(self.table_of, inside, len(self.unit_of))
         counts, units = np.vstack([inside, outside]), np.append(self.unit_of[self.table_of], self.unit_of)
         is_filled = counts @ np.ones(kinds) > 0
@@ -36,39 +45,36 @@ class Bins:
 
     def labels(self, unit: int) -> tuple[Array, int]:
         """Each row's bin in the unit's first table, and how many bins there are."""
-        cells = np.flatnonzero(self.table_of == np.argmax(self.unit_of == unit))
-        numbers = np.zeros(len(self.table_of))
-        numbers[cells] = np.arange(1, len(cells) + 1)
-        return (self.members @ numbers).astype(np.int64).clip(max=len(cells)), len(cells) + 1
+        is_own = self.table_of == np.argmax(self.unit_of == unit)
+        numbers, labels = np.cumsum(is_own) * is_own, np.zeros(self.places.shape[1])
+        for side in self.signs:
+            labels, numbers = labels + side @ numbers[: side.shape[1]], numbers[side.shape[1] :]
+        numbers = numbers.reshape(len(self.places), self.count - 1)
+        for feature in np.flatnonzero(numbers.any(axis=1)):
+            labels += np.append(0, numbers[feature])[self.places[feature]]
+        present, labels = matrix.renumbered(labels.astype(np.int64))
+        return labels, len(present)
 
 
 def quantile_bins(X: Matrix, units: Units, rarest_class: int) -> Bins:
     """A feature that is 0 or 1, or is 0 in nine rows of ten, is cut by its sign."""
-    rows, values = X.shape[0], matrix.stored(X)
-    by_sign = np.ones(X.shape[1], bool)
-    if ((values != 0) & (values != 1)).any():
+    (rows, width), values = X.shape, matrix.stored(X)
+    by_sign = np.ones(width, bool)
+    if any(((part != 0) & (part != 1)).any() for part in (values[:100], values)):
         by_sign = 10 * matrix.column_counts(X) <= rows
-    parts, features = [], []
+    signs, others, cuts = [], np.flatnonzero(~by_sign), _cuts(rows, rarest_class)
     if by_sign.any():
-        signed = matrix.sparse(matrix.take_columns(X, np.flatnonzero(by_sign)))
-        for side in (signed.data > 0, signed.data < 0):
-            if side.any():
-                parts.append(matrix.with_values(signed, side.astype(float)))
-                features.append(np.flatnonzero(by_sign))
-    others, cuts = np.flatnonzero(~by_sign), _cuts(rows, rarest_class)
-    if len(others):
-        filled = matrix.take_columns(X, others)
-        steps = np.array_split(np.arange(len(others)), min(len(others) * rows // 2_000_000 + 1, len(others)))
-        places = np.vstack(
-            [_places(matrix.dense(matrix.take_columns(filled, s)).T.copy(), cuts) for s in steps]
-        ).T.copy()
-        cells = np.maximum(places, 1) + np.arange(-1, len(others) * len(cuts) - 1, len(cuts), dtype=np.int32)
-        starts = np.arange(rows + 1) * len(others)
-        parts.append(matrix.csr((places > 0).ravel().astype(float), cells.ravel(), starts, len(others) * len(cuts)))
-        features.append(np.repeat(others, len(cuts)))
-    keys = np.where(units.is_category, -1 - units.of, np.arange(X.shape[1]))
+        is_cut = by_sign[X.indices] if matrix.is_sparse(X) else by_sign
+        sides = ((values > 0) & is_cut, (values < 0) & is_cut)
+        signs = [matrix.with_values(X, side.astype(float)) for side in sides if side.any()]
+    filled, places = matrix.take_columns(X, others), np.zeros((len(others), rows), np.uint8)
+    filled = filled.T.tocsr() if matrix.is_sparse(filled) else matrix.transposed(filled)
+    for block in matrix.row_blocks(places, 500_000, fewest=1):
+        places[block] = _places(matrix.dense(filled[block]), cuts)
+    features = np.append(np.tile(np.arange(width), len(signs)), np.repeat(others, len(cuts)))
+    keys = np.where(units.is_category, -1 - units.of, np.arange(width))
     _, first, table_of = np.unique(keys, return_index=True, return_inverse=True)
-    return Bins(matrix.side_by_side(parts), table_of[np.concatenate(features)], units.of[first])
+    return Bins(signs, places, len(cuts) + 1, table_of[features], units.of[first])
 
 
 def _cuts(rows: int, rarest_class: int) -> Array:

@@ -17,7 +17,9 @@ def _settled(scores: Array) -> Array:
 def best_first(scores: Array, tie_breaker: Callable[[], Array] | None = None, cuts: Sequence[int] = ()) -> Array:
     """Of equal scores the earlier comes first, unless they lie on both sides of a cut and other scores differ."""
     settled = -_settled(scores)
-    order = np.argsort(settled, kind="stable")
+    order = np.argsort(settled)  # several times faster than a stable sort, so ties are put in order afterwards
+    runs = np.cumsum(np.diff(settled[order], prepend=np.nan) != 0)
+    order = np.sort(runs * len(order) + order) % max(len(order), 1)
     if tie_breaker and any(0 < cut < len(order) and settled[order[cut - 1]] == settled[order[cut]] for cut in cuts):
         return np.lexsort((-_settled(tie_breaker()), settled))
     return order

@@ -26,6 +26,12 @@ class Selection:
     order: Array  # the free units, the best first
     sets: dict[int, Array] = field(default_factory=dict)  # by size, where the best set is not the start of `order`
 
+    @property
+    def by_entry(self) -> Array:
+        """The units by the smallest set that holds each."""
+        listed = np.concatenate([*(self.sets[size] for size in sorted(self.sets)), self.order])
+        return listed[np.sort(np.unique(listed, return_index=True)[1])]
+
     def best(self, count: int) -> Array:
         return self.sets.get(count, self.order[:count])
 
@@ -36,6 +42,7 @@ class Search:
     arm: Arm
     fewest: int  # the smallest and largest `keep`
     most: int
+    _gram: tuple[Array, Array] | None = field(default=None, init=False)
 
     @cached_property
     def weights(self) -> Array:
@@ -50,12 +57,21 @@ class Search:
         if not matrix.is_sparse(X):
             return self._by_column[features].T
         taken = self._by_column[:, features]
-        is_small = X.shape[0] * len(features) < max(4 * taken.nnz, 200_000)
+        is_small = X.shape[0] * len(features) < max(8 * taken.nnz, 50_000)
         return taken.toarray() if is_small else taken.tocsr()
+
+    def gram(self, features: Array, curvature: Array) -> Array:
+        """XᵀCX of the centred features. That of most features is kept, for as long as C keeps its shape."""
+        X, total, rows = self.training.X, curvature.sum(), max(30 * len(features), 5_000)
+        if 2 * len(features) <= X.shape[1]:
+            return sampled_gram(self.columns(features), curvature, rows)
+        if self._gram is None or np.abs(curvature / total - self._gram[0]).sum() > 0.1:
+            self._gram = curvature / total, sampled_gram(X, curvature / total, rows)
+        return total * self._gram[1][features][:, features]
 
     @cached_property
     def _by_column(self) -> Matrix:
-        return self.training.X.tocsc() if matrix.is_sparse(self.training.X) else self.training.X.T.copy()
+        return self.training.X.tocsc() if matrix.is_sparse(self.training.X) else matrix.transposed(self.training.X)
 
 
 class Tests:
@@ -99,12 +115,7 @@ class Tests:
     def _quadratic(self) -> tuple[Array, Array, Array]:
         """H and b, and each of their features' unit."""
         features = self._search.features(np.append(self._active, self.pool))
-        X, varies = self._search.training.X, self._search.training.variance[features] > 0
-        rows = max(30 * len(features), 10_000)
-        if 2 * len(features) > X.shape[1]:
-            H = sampled_gram(X, self._curvature, rows)[np.ix_(features, features)]
-        else:
-            H = sampled_gram(self._search.columns(features), self._curvature, rows)
+        H, varies = self._search.gram(features, self._curvature), self._search.training.variance[features] > 0
         H *= varies * varies[:, None]
         b = (self._pull[features] + H[:, : len(self._W)] @ self._W) * varies[:, None]
         H[np.diag_indices(len(H))] += self._ridge + 1e-7 * H.diagonal() + ~varies
@@ -119,8 +130,8 @@ class Tests:
         root = inverse_root(H[inside][:, inside])
         whitened, across = root @ b[inside], root @ H[inside][:, outside]
         gains = np.full(len(is_in), np.nan)
-        _quadratic_forms(gains, unit_of[inside], root.T @ whitened, root, None)
-        _quadratic_forms(gains, unit_of[outside], b[outside] - across.T @ whitened, across, H[outside][:, outside])
+        _quadratic_forms(gains, unit_of, inside, root.T @ whitened, root, None)
+        _quadratic_forms(gains, unit_of, outside, b[outside] - across.T @ whitened, across, H)
         return gains
 
     def weights(self, chosen: Array) -> Array:
@@ -134,16 +145,27 @@ class Tests:
         return np.linalg.solve(H[places][:, places], b[places])
 
 
-def _quadratic_forms(out: Array, unit_of: Array, v: Array, A: Array, H: Array | None) -> None:
-    """out[u] = vᵤᵀ Mᵤᵤ⁻¹ vᵤ, where M is AᵀA, or H - AᵀA. A unit's features stand side by side."""
-    starts = np.flatnonzero(np.diff(unit_of, prepend=-1))
-    sizes = np.diff(starts, append=len(unit_of))
-    for size in set(sizes.tolist()):
-        places = starts[sizes == size, None] + np.arange(size)
-        blocks = (parts := A.T[places]) @ parts.mT
-        blocks = blocks if H is None else H[places[:, :, None], places[:, None, :]] - blocks
-        solved = matrix.divided(v[places], blocks) if size == 1 else np.linalg.solve(blocks, v[places])
-        out[unit_of[places[:, 0]]] = (solved * v[places]).sum(axis=(1, 2))
+def _quadratic_forms(out: Array, unit_of: Array, features: Array, v: Array, A: Array, H: Array | None) -> None:
+    """out[u] = vᵤᵀ Mᵤᵤ⁻¹ vᵤ, where M is AᵀA, or H - AᵀA on these features. A unit's features stand side by side."""
+    unit_of = unit_of[features]
+    diagonal = np.einsum("ij,ij->j", A, A)
+    out[unit_of] = matrix.divided(
+        np.square(v).sum(axis=1), diagonal if H is None else H.diagonal()[features] - diagonal
+    )
+    starts = np.flatnonzero(np.append(True, unit_of[1:] != unit_of[:-1]))
+    sizes = np.append(starts[1:], len(unit_of)) - starts
+    if sizes.max() <= 1:
+        return
+    M = A.T @ A if H is None else H[features][:, features] - A.T @ A
+    widths = np.where(sizes > 1, 3 ** np.ceil(np.log(sizes) / np.log(3)), 0)  # blocks are padded to a few sizes
+    for width in set(widths.tolist()) - {0}:
+        own = np.flatnonzero(widths == width)
+        is_real = (within := np.arange(sizes[own].max())) < sizes[own, None]
+        places = np.where(is_real, starts[own, None] + within, 0)
+        blocks = M[places[:, :, None], places[:, None, :]]
+        blocks = np.where(is_real[:, :, None] & is_real[:, None, :], blocks, np.eye(len(within)))
+        parts = v[places] * is_real[:, :, None]
+        out[unit_of[starts[own]]] = (np.linalg.solve(blocks, parts) * parts).sum(axis=(1, 2))
 
 
 def placed(coefficients: Array, features: Array, wanted: Array) -> Array:

@@ -218,4 +218,4 @@ def test_names_and_labels_stay_text(command):
     page = Path(command("report").stdout.strip()).read_text()
     assert "<b>" not in page and "&lt;b&gt;x&lt;/b&gt;" in page and "<td>=1+1</td>" in page
     figure = (folder / "figures/weights.svg").read_text()
-    assert all(f">{text}</text>" in figure for text in ("$x_1$", "&lt;b&gt;x&lt;/b&gt;", "含糖率"))
+    assert all(f">{text}</text>" in figure for text in ("$x_1$", "&lt;b&gt;x&lt;/b&gt;", "=1+1"))

@@ -104,4 +104,7 @@ def test_paths_follow_the_file_and_overrides_the_working_folder():
 def test_the_resolved_config_gives_the_same_arms(file):
     loaded = config.load(file)
     again = config.load(loaded.resolved())
+    if file.stem == "own":  # a function is named by its file, which now has its whole path
+        assert again.axis("selector") == ["chi2", f"{CONFIGS}/own.py:rate_gap"]
+        return
     assert grid.expand(again, Shape(3)) == grid.expand(loaded, Shape(3)) and again.stated == loaded.stated

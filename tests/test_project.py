@@ -20,8 +20,8 @@ from lrexp.selectors.registry import SELECTORS, selector
 from tests.support import DATASETS, ROOT, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md", ROOT / "results/README.md"]
-LAYERS = ["cli", "api", "filters", "reporting", "storage", "results", "experiment", "config", "evaluation", "fitting"]
-LAYERS += ["selectors", "transforms", "models", "engine", "data"]
+LAYERS = ["cli", "estimator", "api", "saved", "filters", "reporting", "storage", "results", "experiment", "config"]
+LAYERS += ["evaluation", "fitting", "selectors", "transforms", "models", "engine", "data"]
 
 
 def blocks(page, language):
@@ -62,7 +62,7 @@ def test_the_makefile_example_rebuilds_only_what_changed(shell):
     def commands():
         return sorted(re.findall(r"(?m)^lrexp (\w+)", shell("make -j2")))
 
-    assert commands() == ["compare", "report", "run"] and "tabular" in Path("lrtwo.tex").read_text()
+    assert commands() == ["report", "run", "run", "show"] and "tabular" in Path("lrtwo.tex").read_text()
     assert commands() == []
     Path("datasets/lrone/test.txt").touch()
     assert commands() == ["report", "run"]

@@ -205,5 +205,5 @@ def test_the_script_makes_the_shipped_data(tmp_path):
 
     runpy.run_path(str(DATASETS / "make.py"))["write_all"](tmp_path)
     made = list(tmp_path.glob("*/*"))
-    assert len(made) == 13
+    assert len(made) == 15
     assert all(file.read_bytes() == (DATASETS / file.relative_to(tmp_path)).read_bytes() for file in made)

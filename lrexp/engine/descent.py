@@ -114,7 +114,9 @@ class Descent:
         for step in range(most_steps + 1):
             earlier_gaps = gaps.copy()
             coefficients[members], gaps[members] = state.coefficients, self._gaps(members, state, objective.ridges)
-            is_active = (gaps[members] > aims[members]) & (quiet < 5) & (lengths > 1e-8) & np.isfinite(state.value)
+            # Under a very strong penalty zeros are within the tolerance, but only a step gives weights that rank rows.
+            is_unfinished = (gaps[members] > aims[members]) | (is_first and not step)
+            is_active = is_unfinished & (quiet < 5) & (lengths > 1e-8) & np.isfinite(state.value)
             if step == most_steps or not is_active.any():
                 break
             if 2 * is_active.sum() <= len(members) and len(members) > 2:

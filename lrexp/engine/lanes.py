@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from lrexp.compiled import Kernel
 from lrexp.matrix import Array
 
 LANES = 16
+_CACHE, _AHEAD = 1 << 20, np.uint64(48)  # weights of more bytes are fetched so many stored values ahead
 
 
 class _Vector(types.Type):
@@ -53,6 +55,17 @@ def _store(_: Any, array: Any, row: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def _prefetch(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _address(context, builder, _Vector(array.dtype, lanes.count), array, *values[:2])
+        arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 2, 1))]  # read, L2, data
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+
+    return types.void(array, types.uint64, lanes), emit
+
+
+@intrinsic
 def _plus_times(_: Any, total: Any, factor: Any, vector: Any) -> Any:
     """total + factor · vector."""
 
@@ -74,6 +87,8 @@ def _scores(X: tuple[Array, Array, Array], W: Array, Z: Array, scratch: Array, l
         for row in range(count):
             total = _load(W, len(W) - 1, lanes)
             for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
+                if W.nbytes > _CACHE:
+                    _prefetch(W, np.uint32(columns[min(at + _AHEAD, np.uint64(len(columns) - 1))]), lanes)
                 total = _plus_times(total, values[at], _load(W, np.uint32(columns[at]), lanes))
             _store(scratch, row, total)
         for lane in range(len(Z)):
@@ -92,6 +107,8 @@ def _add_gradient(X: tuple[Array, Array, Array], R: Array, G: Array, scratch: Ar
         for row in range(count):
             residual = _load(scratch, row, lanes)
             for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
+                if G.nbytes > _CACHE:
+                    _prefetch(G, np.uint32(columns[min(at + _AHEAD, np.uint64(len(columns) - 1))]), lanes)
                 column = np.uint32(columns[at])
                 _store(G, column, _plus_times(_load(G, column, lanes), values[at], residual))
 

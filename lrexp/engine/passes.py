@@ -88,7 +88,7 @@ class Passes:
         from lrexp.engine import lanes
 
         # Fewer lanes keep more of the weights in the cache.
-        X, count = self.X, 4 if len(W) <= 4 else lanes.LANES
+        X, count = self.X, 4 if len(W) <= 4 else 8 if len(W) <= 8 else lanes.LANES
         scratch, kind = lanes.aligned(64, count, W.dtype), (0,) * count
         chunks = [slice(start, start + count) for start in range(0, len(W), count)]
         if self._buffers[0] != (wanted := (len(chunks), count, W.dtype)):  # fresh pages cost as much as a product

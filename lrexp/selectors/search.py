@@ -29,6 +29,8 @@ class Selection:
     @property
     def by_entry(self) -> Array:
         """The units by the smallest set that holds each."""
+        if not self.sets:
+            return self.order
         listed = np.concatenate([*(self.sets[size] for size in sorted(self.sets)), self.order])
         return listed[np.sort(np.unique(listed, return_index=True)[1])]
 

@@ -30,12 +30,14 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
     for alike in wide.values():
         solutions.update(zip(alike, _among_rows(X, alike)))
     held, part = np.arange(X.shape[1]), X
+    # The better half of a sparse matrix's columns holds most of its values, so a copy would cost much and spare little.
+    worth_copying = 0.5 if matrix.is_sparse(X) and X.nnz > _SMALL else 0.9
     moments = cache(lambda: np.array(matrix.column_moments(X if matrix.is_sparse(X) else X[:: len(X) // 4_000 | 1])))
     for batch in _batches(X, [member for member in members if member.ridge and member not in solutions]):
         is_used = np.zeros(X.shape[1], bool)
         for member in batch:
             is_used[slice(None) if member.columns is None else member.columns] = True
-        if is_used.sum() < 0.9 * len(held) or is_used[held].sum() < is_used.sum():
+        if is_used.sum() < worth_copying * len(held) or is_used[held].sum() < is_used.sum():
             # Batches come from wide to narrow, so the last one's columns often hold this one's.
             held, part = (held, part) if is_used[held].sum() == is_used.sum() else (np.arange(X.shape[1]), X)
             held, part = held[is_used[held]], matrix.take_columns(part, np.flatnonzero(is_used[held]))

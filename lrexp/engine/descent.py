@@ -11,7 +11,7 @@ from lrexp.engine.preconditioner import Preconditioner
 from lrexp.engine.problem import TOLERANCE, Member
 from lrexp.matrix import Array
 
-_REMEMBERED_STEPS = 8
+_REMEMBERED_STEPS = 6
 _ROUNDING = {np.float32: 1e-5, np.float64: 1e-13}  # what a sum over many rows may hide, relative
 _NOTHING = {np.float32: 1e-12, np.float64: 1e-20}  # a relative gain that is lost in the gradient's own rounding
 

@@ -90,7 +90,8 @@ class Answer:
         others = [key for key in keys if key not in (*_SELECTING, "train_rows")]
         verb = "it gives" if len(self._kept.names) == 1 else "they give"
         names = list(dict.fromkeys(row["selector"] for row in tied))
-        how = [] if {"none", "tuned"} & set(names) else [f"chosen by {joined(names)}{' alike' * (len(names) > 1)}"]
+        alike = " alike" if len(names) > 1 else ""
+        how = [] if {"none", "tuned"} & set(names) else [f"chosen by {joined(names)}{alike}"]
         text = ", ".join([*how, *filter(None, [self._settings("with ", "", others)]), f"{verb} {self._figure()}"])
         text = text[0].upper() + text[1:]
         if advice.entry == advice.reference:

@@ -24,7 +24,8 @@ class Link:
         return self.name not in ("log1p", "binarize", "poly", "interactions")
 
     def __str__(self) -> str:
-        arguments = [str(self.number)] * bool(self.number) + [
+        arguments = [str(self.number)] if self.number else []
+        arguments += [
             column if re.fullmatch(r'[^\s,()"]+', column) else '"' + column.replace('"', '""') + '"'
             for column in self.columns
         ]

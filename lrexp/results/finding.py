@@ -48,7 +48,7 @@ class Answer:
         keys = [key for key in keys if self._row[key] is not None and key not in self._tuned]
         parts = [arm_name(self._row, keys)] if keys else []
         if self._tuned:
-            parts.append(f"tuned to {arm_name(self._tuned, self._tuned)}")
+            parts.append(f"{arm_name(self._tuned, self._tuned)} from tuning")
         return before + ", ".join(parts) + after if parts else ""
 
     def _figure(self) -> str:

@@ -155,7 +155,9 @@ def test_folders_and_models_of_every_released_format_open(command, stored):
         assert command("show", *arguments).stdout
     predicted = rows_of(command("predict", "old", stored / "rows.txt").stdout)
     for ours, theirs in zip(predicted, rows_of((stored / "predictions.csv").read_text()), strict=True):
-        assert ours.pop("prediction") == theirs.pop("prediction")
+        assert [ours.pop(key, "") for key in ("id", "prediction")] == [
+            theirs.pop(key, "") for key in ("id", "prediction")
+        ]
         assert list(map(float, ours.values())) == pytest.approx(list(map(float, theirs.values())), abs=1e-7)
 
 

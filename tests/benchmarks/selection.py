@@ -87,7 +87,7 @@ def encoded(train, test):
 def lasso(X, y, folds):
     """The strongest penalty within one standard error of the best."""
     models = [LogisticRegression(C=C, l1_ratio=1, solver="liblinear", random_state=0) for C in np.logspace(-3, 1, 20)]
-    scores = np.array([cross_val_score(model, X, y, cv=folds, scoring="roc_auc") for model in models])
+    scores = np.array([cross_val_score(model, X, y, cv=folds, scoring="roc_auc", n_jobs=-1) for model in models])
     means = scores.mean(axis=1)
     enough = means.max() - scores[means.argmax()].std(ddof=1) / np.sqrt(scores.shape[1])
     return models[np.argmax(means >= enough)].fit(X, y).coef_[0] != 0
@@ -100,7 +100,7 @@ def peers_choices(X, y):
     return {
         "RFECV": RFECV(judge(), cv=folds, scoring="roc_auc", n_jobs=-1).fit(X, y).support_,
         "lasso": lasso(X, y, folds),
-        "abess": Abess(cv=5, thread=0).fit(X, y).coef_ != 0,
+        "abess": Abess(support_size=range(min(X.shape[1], 40) + 1), cv=5, thread=1).fit(X, y).coef_ != 0,
     }
 
 
@@ -111,7 +111,7 @@ def columns(seeds=(0, 1, 2)):
     for name, (options, label) in TABLES.items() if shapes.public("") else ():
         table = pandas.read_csv(shapes.public(name), **options).rename(columns=lambda column: f"c{column}")
         label = table.columns[-1] if label is None else f"c{label}"
-        for seed in seeds:
+        for seed in seeds[:1] if len(table) > 10_000 else seeds:  # the peers take minutes on Adult
             train, test = train_test_split(table, train_size=0.6, stratify=table[label], random_state=seed)
             train.to_csv(shapes.FOLDER / "part.csv", index=False)
             draft = subprocess.check_output([LREXP, "init", "part.csv", "--label", label], cwd=shapes.FOLDER)

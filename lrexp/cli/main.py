@@ -60,7 +60,7 @@ for command in (data_commands.init, data_commands.select, data_commands.predict)
 def main() -> None:
     # lrexp runs its own threads; a pool of BLAS threads would only slow its start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    gc.set_threshold(2_000_000)  # imports make many objects and no garbage
     try:
         cli(prog_name="lrexp")
     except SystemExit as leaving:

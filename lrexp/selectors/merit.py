@@ -31,10 +31,11 @@ def combined(scores: Array, shares: Array | None, column: int | None = None) -> 
 
 def log_tail(statistics: Array, degrees: Array) -> Array:
     """The log of the chance that chi-square exceeds each statistic, also where that chance would underflow."""
-    from scipy.special import gammainc, gammaincc, gammaln
+    from scipy.special import erfc, gammainc, gammaincc, gammaln
 
     a, x = degrees.clip(1) / 2, np.where(degrees > 0, statistics, 0) / 2
-    tail = gammaincc(a, x)
+    tail = erfc(np.sqrt(x))  # for one degree of freedom, where it is far quicker
+    tail[a != 0.5] = gammaincc(a[a != 0.5], x[a != 0.5])
     logs, near_one, far = np.log(tail.clip(1e-300)), tail > 0.999, tail < 1e-280
     logs[near_one] = np.log1p(-gammainc(a[near_one], x[near_one]))
     a, x = a[far], x[far]  # three terms of Legendre's continued fraction

@@ -37,7 +37,7 @@ def shell(monkeypatch):
     return lambda line: subprocess.run(line, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/walkthroughs.md"])
 def test_the_commands_shown_work(shell, page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("lrexp ")]
     assert len(lines) > 3
@@ -46,9 +46,8 @@ def test_the_commands_shown_work(shell, page):
         assert shell(line) or Path(redirected[1]).stat().st_size
 
 
-def test_the_readme_shows_what_the_demo_prints(shell):
-    printed = shell("lrexp run configs/lrone.yaml").splitlines()
-    assert set(blocks("README.md", "text")[0].splitlines()) - {"..."} <= set(printed)
+def test_the_readme_shows_what_its_commands_print(shell):
+    assert blocks("README.md", "text")[0] in shell(blocks("README.md", "sh")[-1])
 
 
 def test_the_python_and_config_examples(shell):

@@ -95,7 +95,7 @@ def _sentences(table: Table, keys: list[str], metric: str, sets: int, friedman: 
     sentences = [
         f"Across the {sets:,} data sets, {names[0]} ranks best of {len(rows):,} (mean rank {best['mean_rank']:.2f}, "
         f"mean {METRICS[metric].label} {amount(best[metric])}), then {names[1]} ({second['mean_rank']:.2f}), "
-        f"which it beats on {second['losses']} of them."
+        f"which does worse on {second['losses']} of them."
     ]
     if friedman is not None:
         verdict = "differ by more than chance" if friedman < SIGNIFICANT else "are not shown to differ"

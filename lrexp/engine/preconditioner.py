@@ -13,7 +13,7 @@ _MOST_CELLS = 20_000_000
 class Preconditioner:
     """It may learn from rows that a member gives no weight, since it changes the way and never the optimum.
 
-    A matrix is built whenever the steps since the last have cost more than it does.
+    A matrix is built once the steps have cost more than it does, and again whenever they have cost twice that.
     """
 
     def __init__(self, passes: Passes, masks: Array, ridges: Array) -> None:
@@ -32,6 +32,7 @@ class Preconditioner:
         sizes = self._masks[members].sum(axis=1) * 1.0
         cost = gram_cost(self._passes.X, self._rows) + (sizes**3 / 12 + 50_000).sum() * min(outputs, 2)
         fits = len(self._masks) * outputs * width**2 <= _MOST_CELLS
+        cost *= 2 if self._inverses.ndim == 4 else 1  # a second matrix gains less than the first did
         return fits and cost <= steps * self._passes.cost(len(members) * outputs)
 
     def is_due(self, members: Array, is_constant: bool) -> bool:

@@ -37,13 +37,14 @@ def _run_on_worker(version: str, material: Material, task: Task) -> Any:
 @contextmanager
 def _quiet_client_log() -> Iterator[None]:
     """Dask logs tracebacks of what is raised here in a line."""
-    logger = logging.getLogger("distributed.client")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("distributed.client", "distributed.batched"))}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 @contextmanager

@@ -76,7 +76,8 @@ def recommend(trials: Trials, evidence: Evidence) -> Recommendation | None:
     needed = math.ceil(held_out * ((worst - loss) / (margin - loss)) ** 2) if loss < margin < worst else None
     about_guess = bool(beats_guess[place]), float(evidence.values[guess])
     fair = float(np.clip(fair, *METRICS[plan.config.metric].bounds))
-    is_tied = (np.abs(evidence.values[arms] - value) <= 1e-9 * abs(value)) & (sizes == sizes[place])
+    # Two fits of the same columns can differ within the solver's tolerance, and so rank a few rows otherwise.
+    is_tied = (np.abs(evidence.values[arms] - value) <= 1e-4 * abs(value)) & (sizes == sizes[place])
     alike = [e for e in sorted(arms[is_tied].tolist()) if _units(trials, e) == _units(trials, entry)]
     smaller = sign * evidence.values[arms[sizes < sizes[place]]]
     lose = len(smaller) > 0 and bool(smaller.max() < sign * evidence.values[sound[0]] - margin)

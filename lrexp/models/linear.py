@@ -1,6 +1,7 @@
 """Logistic, softmax and least-squares regression, as problems for the engine."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -62,7 +63,8 @@ def _fit_alone(request: Request) -> Model:
         elif arm.penalty == "l1":
             runs.append([L1Path(member.problem(X)).solve(arm.strength, hint=member.start) for member in members])
         elif arm.multiclass == "ovo":  # each pair has few of the rows
-            runs.append([solve_together(X, [member])[0] for member in members])
+            pairs = ((member, member.problem(X)) for member in members)
+            runs.append([solve_together(own.X, [replace(member, loss=own.loss)])[0] for member, own in pairs])
         else:
             runs.append(solve_together(X, list(members)))
     return _model(request, runs, imbalance.class_shares(y, weights, request.sample.classes))

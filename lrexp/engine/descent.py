@@ -65,10 +65,8 @@ class _Objective:
                 self.total_curvature += (by_vector @ np.ones(Z.shape[1], Z.dtype)).reshape(members, outputs)
             return point.gradient.mT.reshape(Z.shape)
 
-        gradient = self.passes.gradient(coefficients.reshape(-1, width), residuals, self.dtype).reshape(
-            coefficients.shape
-        )
-        pull = self.ridges[:, None, None] * coefficients
+        gradient = self.passes.gradient(coefficients.reshape(-1, width), residuals).reshape(coefficients.shape)
+        pull = self.ridges.astype(self.dtype)[:, None, None] * coefficients
         pull[..., -1] = 0
         gradient += pull
         gradient *= self.masks[:, None]
@@ -107,7 +105,7 @@ class Descent:
         members = np.arange(len(coefficients))
         gaps, objective = np.full(len(members), np.inf), self._objective(members, dtype)
         is_first = dtype == np.float32
-        state = objective.at(coefficients.copy(), with_curvature=True)
+        state = objective.at(coefficients.astype(dtype), with_curvature=True)
         self._preconditioner.update(members, objective.curvature, objective.total_curvature, may_build=is_first)
         lengths, quiet = np.ones(len(members)), np.zeros(len(members))
         self._history.clear()
@@ -146,7 +144,7 @@ class Descent:
             trial.value = state.value - gain if is_near else trial.value
             rise = trial.value / state.value - 1
             is_better = ((rise <= _ROUNDING[dtype]) & (gain >= 0)) | (rise < -_ROUNDING[dtype])
-            self._remember(move, (trial.gradient - state.gradient).astype(np.float32))
+            self._remember(move, (trial.gradient - state.gradient).astype(np.float32, copy=False))
             if wants_curvature and is_better.all():
                 self._preconditioner.update(members, objective.curvature, objective.total_curvature)
             failed = np.flatnonzero(~is_better)

@@ -1,7 +1,8 @@
 """Sixteen sparse products for about the price of one, as the lanes of vector registers.
 
 LLVM lowers its vectors to whatever the processor has, so this needs no particular instruction set. The loops take
-`lanes`, a tuple as long as their vectors, since a tuple's length is part of its type.
+`lanes`, a tuple as long as their vectors, since a tuple's length is part of its type. An array in lanes is
+(items, lanes), and `at` counts an array's values from its start.
 """
 
 from typing import Any
@@ -13,10 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from lrexp.compiled import Kernel
-from lrexp.matrix import Array
+from lrexp.matrix import Array, Matrix
 
-LANES = 16
-_CACHE, _AHEAD = 1 << 20, np.uint64(48)  # weights of more bytes are fetched so many stored values ahead
+Rows = tuple[Array, Array, Array]  # values, columns, and where some rows start
+_LINE = 64  # bytes
+_CACHE, _AHEAD = 1 << 19, np.uint64(64)  # weights of more bytes are fetched so many stored values ahead
 
 
 class _Vector(types.Type):
@@ -31,38 +33,52 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
-def _address(context: Any, builder: Any, vector: _Vector, array_type: Any, array: Any, row: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, context.get_value_type(vector).as_pointer()), [row])
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: int) -> Any:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
+    return builder.bitcast(first, ir.VectorType(context.get_value_type(array_type.dtype), count).as_pointer())
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order))
 
 
 @intrinsic
-def _load(_: Any, array: Any, row: Any, lanes: Any) -> Any:
-    vector = _Vector(array.dtype, lanes.count)
-
+def _load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, vector, array, *values[:2]), align=4)
+        return builder.load(_address(context, builder, array, values[0], values[1], lanes.count), align=4)
 
-    return vector(array, types.uint64, lanes), emit
+    return _Vector(array.dtype, lanes.count)(array, types.uint64, lanes), emit
 
 
 @intrinsic
-def _store(_: Any, array: Any, row: Any, vector: Any) -> Any:
+def _store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, vector, array, *values[:2]), align=4)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector.count), align=4)
 
     return types.void(array, types.uint64, vector), emit
 
 
 @intrinsic
-def _prefetch(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+def _turn(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """Transposes a square of lanes × lanes values in place."""
+
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, _Vector(array.dtype, lanes.count), array, *values[:2])
+        address = _address(context, builder, array, values[0], values[1], lanes.count**2)
+        order = np.arange(lanes.count**2).reshape(lanes.count, -1).T.ravel().tolist()
+        builder.store(_shuffled(builder, builder.load(address, align=4), order), address, align=4)
+
+    return types.void(array, types.uint64, lanes), emit
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _address(context, builder, array, values[0], values[1], 1)
         arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 2, 1))]  # read, L2, data
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
 
-    return types.void(array, types.uint64, lanes), emit
+    return types.void(array, types.uint64), emit
 
 
 @intrinsic
@@ -71,54 +87,109 @@ def _plus_times(_: Any, total: Any, factor: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first = builder.insert_element(ir.Constant(values[0].type, ir.Undefined), values[1], ir.IntType(32)(0))
-        spread = builder.shuffle_vector(
-            first, first, ir.Constant(ir.VectorType(ir.IntType(32), total.count), [0] * total.count)
-        )
+        spread = _shuffled(builder, first, [0] * total.count)
         return builder.fadd(values[0], builder.fmul(spread, values[2], flags=["contract"]), flags=["contract"])
 
     return total(total, total.dtype, vector), emit
 
 
-def _scores(X: tuple[Array, Array, Array], W: Array, Z: Array, scratch: Array, lanes: tuple[int, ...]) -> None:
-    """Z = (XW + b)ᵀ for the rows that `starts` names. W is (features + 1, lanes), with b last."""
+def _to_lanes(A: Array, L: Array, lanes: tuple[int, ...]) -> None:
+    """L = Aᵀ, for A (vectors, items). Spare lanes repeat the last vector."""
+    count, items = len(lanes), A.shape[1]
+    for first in range(0, items - count + 1, count):
+        for lane in range(count):
+            _store(L, (first + lane) * count, _load(A, min(lane, len(A) - 1) * items + first, lanes))
+        _turn(L, first * count, lanes)
+    for item in range(items - items % count, items):
+        for lane in range(count):
+            L[item, lane] = A[min(lane, len(A) - 1), item]
+
+
+def _from_lanes(L: Array, A: Array, lanes: tuple[int, ...]) -> None:
+    """A = Lᵀ, which spoils L."""
+    count, items = len(lanes), A.shape[1]
+    for first in range(0, items - count + 1, count):
+        _turn(L, first * count, lanes)
+        for lane in range(len(A)):
+            _store(A, lane * items + first, _load(L, (first + lane) * count, lanes))
+    for item in range(items - items % count, items):
+        for lane in range(len(A)):
+            A[lane, item] = L[item, lane]
+
+
+def _place(columns: Array, at: int, W: Array, lanes: tuple[int, ...]) -> Any:
+    """Of a stored value's column in W."""
+    if W.nbytes > _CACHE:
+        _prefetch(W, np.uint32(columns[min(at + _AHEAD, np.uint64(len(columns) - 1))]) * len(lanes))
+    return np.uint32(columns[at]) * len(lanes)
+
+
+def _scores(X: Rows, W: Array, L: Array, Z: Array, lanes: tuple[int, ...]) -> None:
+    """Z = (XW + b)ᵀ. W is in lanes, with b last, and L is room for the rows in lanes."""
     values, columns, starts = X
-    for first in range(0, len(starts) - 1, len(scratch)):
-        count = min(len(scratch), len(starts) - 1 - first)
-        for row in range(count):
-            total = _load(W, len(W) - 1, lanes)
-            for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
-                if W.nbytes > _CACHE:
-                    _prefetch(W, np.uint32(columns[min(at + _AHEAD, np.uint64(len(columns) - 1))]), lanes)
-                total = _plus_times(total, values[at], _load(W, np.uint32(columns[at]), lanes))
-            _store(scratch, row, total)
-        for lane in range(len(Z)):
-            for row in range(count):
-                Z[lane, np.uint64(first + row)] = scratch[row, lane]
+    for row in range(len(starts) - 1):
+        total = _load(W, W.size - len(lanes), lanes)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total = _plus_times(total, values[at], _load(W, _place(columns, at, W, lanes), lanes))
+        _store(L, row * len(lanes), total)
+    _from_lanes(L, Z, lanes)
 
 
-def _add_gradient(X: tuple[Array, Array, Array], R: Array, G: Array, scratch: Array, lanes: tuple[int, ...]) -> None:
-    """G += XᵀRᵀ."""
+def _add_gradient(X: Rows, R: Array, L: Array, G: Array, lanes: tuple[int, ...]) -> None:
+    """G += XᵀRᵀ, in lanes."""
     values, columns, starts = X
-    for first in range(0, len(starts) - 1, len(scratch)):
-        count = min(len(scratch), len(starts) - 1 - first)
-        for lane in range(len(R)):
-            for row in range(count):
-                scratch[row, lane] = R[lane, np.uint64(first + row)]
-        for row in range(count):
-            residual = _load(scratch, row, lanes)
-            for at in range(np.uint64(starts[first + row]), np.uint64(starts[first + row + 1])):
-                if G.nbytes > _CACHE:
-                    _prefetch(G, np.uint32(columns[min(at + _AHEAD, np.uint64(len(columns) - 1))]), lanes)
-                column = np.uint32(columns[at])
-                _store(G, column, _plus_times(_load(G, column, lanes), values[at], residual))
+    _to_lanes(R, L, lanes)
+    for row in range(len(starts) - 1):
+        residual = _load(L, row * len(lanes), lanes)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            place = _place(columns, at, G, lanes)
+            _store(G, place, _plus_times(_load(G, place, lanes), values[at], residual))
 
 
-SCORES, ADD_GRADIENT = Kernel(_scores), Kernel(_add_gradient)
+_TO_LANES, _FROM_LANES = Kernel(_to_lanes), Kernel(_from_lanes)
+_SCORES, _ADD_GRADIENT = Kernel(_scores, _place, _from_lanes), Kernel(_add_gradient, _place, _to_lanes)
 
 
-def aligned(rows: int, lanes: int, dtype: Any) -> Array:
-    """Zeros (rows, lanes) that start on a cache line. Large ones lie in huge pages, which spare most TLB misses."""
-    size = rows * lanes * np.dtype(dtype).itemsize
-    boundary = 1 << 21 if size > 1 << 18 else 64
-    spare = np.zeros(-(-size // boundary) * boundary + boundary, np.uint8)  # numpy asks for huge pages from 4 MB
-    return spare[-spare.ctypes.data % boundary :][:size].view(dtype).reshape(rows, lanes)
+class Products:
+    """Of blocks of a CSR matrix's rows with so many vectors, which are (vectors, features + 1), bias last."""
+
+    def __init__(self, X: Matrix, vectors: int, dtype: Any, most_rows: int) -> None:
+        # Fewer lanes keep more of the weights in the cache.
+        count = min(1 << (vectors - 1).bit_length(), _LINE // np.dtype(dtype).itemsize)
+        self.X, self.vectors, self.dtype, self._lanes = X, vectors, dtype, (0,) * max(count, 4)
+        self._parts = [slice(start, start + len(self._lanes)) for start in range(0, vectors, len(self._lanes))]
+        self._weights, self._sums = ([self._zeros(X.shape[1] + 1) for _ in self._parts] for _ in range(2))
+        self._room = self._zeros(most_rows)
+
+    def use(self, W: Array) -> None:
+        for part, weights in zip(self._parts, self._weights):
+            _TO_LANES.compiled(np.ascontiguousarray(W[part], self.dtype), weights, self._lanes)
+
+    def scores(self, rows: slice) -> Array:
+        """(vectors, rows)."""
+        Z = np.empty((self.vectors, rows.stop - rows.start), self.dtype)
+        for part, weights in zip(self._parts, self._weights):
+            _SCORES.compiled(self._rows(rows), weights, self._room, Z[part], self._lanes)
+        return Z
+
+    def add(self, rows: slice, R: Array) -> None:
+        for part, sums in zip(self._parts, self._sums):
+            _ADD_GRADIENT.compiled(self._rows(rows), np.ascontiguousarray(R[part]), self._room, sums, self._lanes)
+
+    def take_sums(self) -> Array:
+        """RX of all that was added since the last call, with 0 for the bias."""
+        total = np.empty((self.vectors, self.X.shape[1] + 1), self.dtype)
+        for part, sums in zip(self._parts, self._sums):
+            _FROM_LANES.compiled(sums, total[part], self._lanes)
+            sums[:] = 0
+        return total
+
+    def _rows(self, rows: slice) -> Rows:
+        return self.X.data, self.X.indices, self.X.indptr[rows.start : rows.stop + 1]
+
+    def _zeros(self, items: int) -> Array:
+        """They start on a cache line. Large ones lie in huge pages, which spare most TLB misses."""
+        size = items * len(self._lanes) * np.dtype(self.dtype).itemsize
+        boundary = 1 << 21 if size > _CACHE else _LINE
+        spare = np.zeros(-(-size // boundary) * boundary + boundary, np.uint8)  # numpy asks for huge pages from 4 MB
+        return spare[-spare.ctypes.data % boundary :][:size].view(self.dtype).reshape(items, -1)

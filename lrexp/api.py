@@ -23,12 +23,13 @@ from lrexp.results.assembly import Part, assemble, run_part
 from lrexp.results.result import Result
 from lrexp.storage import run_files
 from lrexp.storage.folder import RunFolder
-from lrexp.threads import available_cores
+from lrexp.threads import available_cores, can_fork
 
 Location = str | os.PathLike[str]
 Score = str | Callable[..., Any]
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 _FIRST_CONFIG = "configs/lrone.yaml"
+_MOST_PROCESSES = 16
 
 
 def run(
@@ -144,8 +145,13 @@ def execute(plans: Iterator[Plan], results: Location | None, jobs: int | None, s
 
 
 def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Submit]:
-    if scheduler is None:
-        return on_threads(plan.material, jobs or available_cores())
-    from lrexp.experiment.cluster import on_cluster
+    if scheduler is not None:
+        from lrexp.experiment.cluster import on_cluster
 
-    return on_cluster(plan.material, scheduler)
+        return on_cluster(plan.material, scheduler)
+    jobs = jobs or available_cores()
+    if (processes := min(jobs, available_cores(), _MOST_PROCESSES)) > 1 and plan.suits_processes and can_fork():
+        from lrexp.experiment.processes import in_processes
+
+        return in_processes(plan.material, processes)
+    return on_threads(plan.material, jobs)

@@ -209,6 +209,13 @@ def transposed(X: Array) -> Array:
     return result
 
 
+def taken(items: Sequence[Any], places: Array) -> list[Any]:
+    """From a list, which may hold millions."""
+    if len(items) > 20 * len(places):
+        return [items[place] for place in places.tolist()]
+    return np.fromiter(items, object, len(items))[places].tolist()
+
+
 def take_rows(X: Matrix, rows: Array) -> Matrix:
     return X.take(rows, axis=0) if not is_sparse(X) and X.flags.c_contiguous else X[rows]
 
@@ -238,10 +245,10 @@ def take_columns(X: Matrix, columns: Array) -> Matrix:
         return X
     if not is_sparse(X):
         return X.take(columns, axis=1)
-    taken = X[:, columns] if X.nnz < LARGE else _take_many(X, columns)
+    part = X[:, columns] if X.nnz < LARGE else _take_many(X, columns)
     if not ascending:  # now, or scipy may sort later, in place, indices that other matrices share
-        taken.sort_indices()
-    return taken
+        part.sort_indices()
+    return part
 
 
 def _take_many(X: Matrix, columns: Array) -> Matrix:

@@ -1,6 +1,8 @@
 """Work on several threads."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +14,13 @@ Outcome = TypeVar("Outcome")
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def can_fork() -> bool:
+    """Not beside other threads, as in a notebook, whose locks a fork would copy. Nor within another pool."""
+    processes = sys.modules.get("multiprocessing")
+    is_worker = processes is not None and processes.parent_process() is not None
+    return sys.platform == "linux" and threading.active_count() == 1 and not is_worker
 
 
 def ordered_map(
@@ -27,5 +36,6 @@ def ordered_map(
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+        pool.shutdown()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -1,5 +1,6 @@
 """The `lrexp` command: its process, errors and exit status."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -57,10 +58,18 @@ for command in (data_commands.init, data_commands.select, data_commands.predict)
     cli.add_command(command)
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's temporary arrays back to the system, and then fault their pages in again."""
+    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
+    for option, value in ((trim_threshold, 64 << 20), (mmap_threshold, 16 << 20), (most_arenas, 1)):
+        getattr(ctypes.CDLL(None), "mallopt", max)(option, value)
+
+
 def main() -> None:
     # lrexp runs its own threads; a pool of BLAS threads would only slow its start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(2_000_000)  # imports make many objects and no garbage
+    _keep_freed_memory()
     try:
         cli(prog_name="lrexp")
     except SystemExit as leaving:

@@ -12,7 +12,7 @@ overrides = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Set a config key, such as 'C=[0.1, 1]'. Repeatable."
 )
 results = click.option("--results", default="results", show_default=True, metavar="DIR", help="Where run folders go.")
-jobs = click.option("--jobs", type=click.IntRange(1, 4096), metavar="N", help="Threads.  [default: all cores]")
+jobs = click.option("--jobs", type=click.IntRange(1, 4096), metavar="N", help="Cores to use.  [default: all cores]")
 
 
 def output_format(default: str) -> Callable[[Any], Any]:

@@ -20,6 +20,7 @@ from lrexp.transforms.layout import NUMERIC
 
 _RARE_CLASS = 0.2  # of the largest class
 _MIXED_SCALES = 10
+_AUC_MARGIN = 0.0075  # on other rows this loses under 0.005 on average; see docs/performance.md
 
 
 @dataclass
@@ -84,6 +85,7 @@ def _choose_experiment(draft: Draft) -> None:
             draft.choose("folds", int(sizes.min()), "no more than the rows of the rarest class")
         if len(sizes) == 2:
             draft.choose("metric", "auc", "how well the model ranks the rows, at any threshold")
+            draft.choose("margin", _AUC_MARGIN, "what a smaller model may lose in that metric")
         elif sizes.min() < _RARE_CLASS * sizes.max():
             draft.choose("metric", "balanced_accuracy", "plain accuracy would reward ignoring the rare classes")
     if isinstance(schema, TableSchema) and all(column.kind != "text" for column in schema.fields):

@@ -102,13 +102,13 @@ class Descent:
 
     def _descend(self, coefficients: Array, dtype: Any, aims: Array, most_steps: int) -> Array:
         """In place. Returns bounds on the relative gaps."""
+        self._history.clear()
         members = np.arange(len(coefficients))
         gaps, objective = np.full(len(members), np.inf), self._objective(members, dtype)
         is_first = dtype == np.float32
         state = objective.at(coefficients.astype(dtype), with_curvature=True)
         self._preconditioner.update(members, objective.curvature, objective.total_curvature, may_build=is_first)
         lengths, quiet = np.ones(len(members)), np.zeros(len(members))
-        self._history.clear()
         for step in range(most_steps + 1):
             earlier_gaps = gaps.copy()
             coefficients[members], gaps[members] = state.coefficients, self._gaps(members, state, objective.ridges)

@@ -5,6 +5,7 @@ LLVM lowers its vectors to whatever the processor has, so this needs no particul
 (items, lanes), and `at` counts an array's values from its start.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -158,8 +159,11 @@ class Products:
         count = min(1 << (vectors - 1).bit_length(), _LINE // np.dtype(dtype).itemsize)
         self.X, self.vectors, self.dtype, self._lanes = X, vectors, dtype, (0,) * max(count, 4)
         self._parts = [slice(start, start + len(self._lanes)) for start in range(0, vectors, len(self._lanes))]
-        self._weights, self._sums = ([self._zeros(X.shape[1] + 1) for _ in self._parts] for _ in range(2))
-        self._room = self._zeros(most_rows)
+        self._weights, self._room = [self._zeros(X.shape[1] + 1) for _ in self._parts], self._zeros(most_rows)
+
+    @cached_property
+    def _sums(self) -> list[Array]:
+        return [self._zeros(self.X.shape[1] + 1) for _ in self._parts]
 
     def use(self, W: Array) -> None:
         for part, weights in zip(self._parts, self._weights):

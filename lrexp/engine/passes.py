@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +15,23 @@ if TYPE_CHECKING:
 Residuals = Callable[[int, Array], Array]  # from a block's number and scores (vectors, rows) to the loss's gradient
 _BLOCK_SCORES, _BLOCK_CELLS = 100_000, 400_000  # a block should stay in the cache, and still keep numpy busy
 _WORTH_LANES = 300_000  # stored values
+
+
+def _suits_lanes(X: Matrix) -> bool:
+    return matrix.is_sparse(X) and X.nnz >= _WORTH_LANES
+
+
+def scores(X: Matrix, W: Array) -> Array:
+    """(vectors, rows), for W (vectors, features + 1) with the bias last."""
+    if not _suits_lanes(X) or len(W) == 1:
+        Z = np.ascontiguousarray(W[:, :-1] @ X.T)
+        Z += W[:, -1:]
+        return Z
+    from lrexp.engine.lanes import Products
+
+    products = Products(X, len(W), W.dtype, X.shape[0])
+    products.use(W)
+    return products.scores(slice(0, X.shape[0]))
 
 
 class Passes:
@@ -34,7 +51,7 @@ class Passes:
         mean, variance = moments
         self.centre = mean if is_centred else np.zeros(width)
         self.mean_squares = variance + (mean - self.centre) ** 2
-        self._uses_lanes = matrix.is_sparse(X) and X.nnz >= _WORTH_LANES
+        self._uses_lanes = _suits_lanes(X)
         step = (
             _BLOCK_SCORES // vectors
             if matrix.is_sparse(X)
@@ -70,9 +87,7 @@ class Passes:
         else:
             gradient = np.zeros(W.shape)
             for number, X in enumerate(self._single if dtype == np.float32 else self._double):
-                Z = np.ascontiguousarray(W[:, :-1] @ X.T)
-                Z += W[:, -1:]
-                gradient[:, :-1] += summed(number, Z) @ X
+                gradient[:, :-1] += summed(number, scores(X, W)) @ X
         gradient[:, -1] = by_bias
         if not is_rounded_centred:
             for own in gradient:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrexp import limits
+from lrexp import limits, matrix
 from lrexp.data.labels import spelled
 from lrexp.data.source import Source
 from lrexp.errors import InputError, counted, quoted
@@ -63,7 +63,7 @@ class GivenFolds(Folds):
         return self.ids % self.count
 
     def within(self, rows: Array, count: int) -> Folds:
-        present, ids = np.unique(self.ids[rows], return_inverse=True)
+        present, ids = matrix.renumbered(self.ids[rows])
         return GivenFolds(self.y[rows], self.classes, min(count, len(present)), ids)
 
     def blocks(self, seed: int) -> Array:
@@ -95,7 +95,7 @@ class GroupFolds(Folds):
         return fold_of[self.groups]
 
     def within(self, rows: Array, count: int) -> Folds:
-        present, groups = np.unique(self.groups[rows], return_inverse=True)
+        present, groups = matrix.renumbered(self.groups[rows])
         return GroupFolds(self.y[rows], self.classes, min(count, len(present)), groups)
 
     def blocks(self, seed: int) -> Array:
@@ -157,7 +157,7 @@ def blocks_of(groups: Array, classes: int, seed: int) -> Array:
 def read_folds(path: str, rows: int) -> tuple[Array, str]:
     """Each row's fold number from a file of fold ids, one a line, and the file's checksum."""
     source = Source(path)
-    ids = [line for _, block in source.blocks for line in map(bytes.strip, block.split(b"\n")) if line]
+    ids = list(filter(None, map(bytes.strip, b"".join(block for _, block in source.blocks).split(b"\n"))))
     if len(ids) == rows + 1 and ids.count(ids[0]) == 1 and not ids[0].isdigit():
         del ids[0]  # a header
     if len(ids) != rows:
@@ -167,4 +167,5 @@ def read_folds(path: str, rows: int) -> tuple[Array, str]:
     if len(ordered) > limits.SPLITS:
         raise InputError(f"{path}: {len(ordered):,} fold ids are above the limit of {limits.SPLITS:,}; merge some")
     number = {name: index for index, name in enumerate(ordered)}
-    return np.array([number[names[text]] for text in ids], np.int32), source.checksum
+    number_of = {text: number[name] for text, name in names.items()}
+    return np.fromiter(map(number_of.__getitem__, ids), np.int32, rows), source.checksum

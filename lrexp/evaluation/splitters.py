@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from lrexp.arm import count_of
-from lrexp.evaluation.folds import Folds, TimeFolds, blocks_of
+from lrexp.evaluation.folds import Folds, GivenFolds, TimeFolds, blocks_of
 from lrexp.matrix import Array
 from lrexp.selectors.training import InnerSplits
 from lrexp.streams import Stream
 
 _SEARCH_FOLDS, MOST_TUNING_FOLDS, _DRAWS = 3, 10, 10
+_FEWEST_SHARED_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,23 @@ class CrossValidation:
             found = self._recent[repeat] = self.folds.fold_of([self.seed, repeat])
         return found
 
+    def trains_as(self, split: Split) -> Split:
+        """The first split with the same training rows: fold a within fold b leaves the same as b within a."""
+        if split.fold is None or split.inner is None or split.inner >= split.fold or not self._tunes_on_other_folds:
+            return split
+        return Split(split.repeat, split.inner, split.fold - 1)
+
+    @property
+    def _tunes_on_other_folds(self) -> bool:
+        """That halves the inner fits. With few folds it would leave them too few rows."""
+        return type(self.folds) in (Folds, GivenFolds) and _FEWEST_SHARED_FOLDS <= self.folds.count <= MOST_TUNING_FOLDS
+
     def _inner(self, split: Split, train: Array) -> tuple[Folds, Array]:
         seed = [*split.seed(self.seed)[:3], Stream.TUNING_FOLDS]
-        return _inner(self.folds, train, min(self.folds.count, MOST_TUNING_FOLDS), seed)
+        folds = self.folds
+        if split.fold is not None and self._tunes_on_other_folds:
+            folds = GivenFolds(folds.y, folds.classes, folds.count, self.fold_of(split.repeat))
+        return _inner(folds, train, min(folds.count, MOST_TUNING_FOLDS), seed)
 
 
 @dataclass(frozen=True)

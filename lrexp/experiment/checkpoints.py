@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import io
 import json
 import math
 import sys
@@ -54,16 +53,18 @@ class Checkpoints:
 
     def save(self, task: tasks.Task, result: Any) -> None:
         """A line of JSON, then the arrays in the order in which it mentions them."""
-        arrays = io.BytesIO()
+        arrays: list[Any] = []
 
         def plain(value: Any) -> Any:
             if isinstance(value, np.ndarray):
-                arrays.write(value.tobytes())
+                arrays.append(np.ascontiguousarray(value))
                 return {"@": "array", "dtype": value.dtype.str, "shape": value.shape}
             return {"@": type(value).__name__, **vars(value)} if dataclasses.is_dataclass(value) else value.item()
 
         self._folder.mkdir(exist_ok=True)
-        self._path(task).write_bytes(json.dumps(result, default=plain).encode() + b"\n" + arrays.getvalue())
+        with open(self._path(task), "wb") as file:
+            file.write(json.dumps(result, default=plain).encode() + b"\n")
+            file.writelines(arrays)
 
     def load(self, task: tasks.Task) -> Any:
         def rebuilt(fields: dict[str, Any]) -> Any:

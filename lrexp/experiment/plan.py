@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from lrexp.transforms.layout import Layout
 from lrexp.transforms.preparation import learns
 
 _SMALL_DATA = 100_000  # stored values
+_FORKED_DATA, _FORKED_FITS = 2_000_000, 100  # at most so many stored values, and at least so many fits
 _FITS_A_PASS = 16  # of one size, which a task should offer the engine together
 _REHEARSED_SPLITS = 10
 
@@ -60,6 +62,14 @@ class Plan:
         data = self.config.axis("data")[self.index], self.dataset.checksums, self.dataset.classes, self.dataset.X.shape
         return repr((data, splitter.folds.count, splitter.seed, material.metric, material.scores))
 
+    @property
+    def suits_processes(self) -> bool:
+        """Many small fits, and none of the user's code, which may not survive a fork."""
+        arms = [arm for entry in self.entries for arm in entry.candidates]
+        is_small = matrix.stored(self.dataset.X).size <= _FORKED_DATA
+        has_own_code = any(isinstance(arm.selector, OwnScore) for arm in arms)
+        return is_small and len(arms) * len(self.splitter.splits()) >= _FORKED_FITS and not has_own_code
+
     def cells(self, arm: Arm, keys: Iterable[str] | None = None) -> dict[str, Any]:
         keys = self.config.shown_keys if keys is None else keys
         return {key: self.name if key == "data" else grid.spelled(getattr(arm, key)) for key in keys}
@@ -78,17 +88,18 @@ class Plan:
 
     def trials(self, wanted: dict[Split, list[Arm]]) -> list[Trial]:
         """Splits go together where their fits can share passes over one matrix."""
-        by_family: dict[tuple[Arm, ...], list[Split]] = {}
+        by_family: dict[tuple[Arm, ...], dict[Split, list[Split]]] = {}
         for split, arms in wanted.items():
             for family in self.families(arms):
-                by_family.setdefault(family, []).append(split)
+                by_family.setdefault(family, {}).setdefault(self.splitter.trains_as(split), []).append(split)
         trials = []
-        for family, splits in by_family.items():
+        for family, twins in by_family.items():
             arm, size = family[0], 1
             searches = arm.selects and SELECTORS[arm.score].uses == "fits"
             if MODELS[arm.model].shares_passes(arm) and not (searches or learns(arm, self.dataset.X)):
                 size = max(_FITS_A_PASS // len({arm.strength for arm in family}), 1)
-            trials += [Trial(tuple(splits[at : at + size]), family) for at in range(0, len(splits), size)]
+            alike = list(twins.values())
+            trials += [Trial(tuple(chain(*alike[at : at + size])), family) for at in range(0, len(alike), size)]
         return trials
 
     def rehearse(self) -> None:

@@ -27,6 +27,7 @@ def on_threads(material: Material, jobs: int) -> Iterator[Submit]:
     pool = ThreadPoolExecutor(jobs)
     try:
         yield lambda task: pool.submit(run_task, material, task)
+        pool.shutdown()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

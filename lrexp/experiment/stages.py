@@ -112,7 +112,8 @@ def final_models(trials: Trials, runner: Runner, entries: list[int]) -> list[tup
     dataset, arms = trials.plan.dataset, list(map(trials.final_arm, entries))
     described = [trials.described[arm] for arm in arms]
     fitted = runner.run(
-        [FinalFit(arm, found.features, found.predictor) for arm, (_, found) in zip(arms, described)], "final fit"
+        [FinalFit(arm, found.chosen, found.features, found.predictor) for arm, (_, found) in zip(arms, described)],
+        "final fit",
     )
     return [
         (Pipeline(dataset.schema, dataset.classes, survey.preparation, final.predictor), final.coefficients)

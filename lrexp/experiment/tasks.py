@@ -1,6 +1,6 @@
 """Tasks, the units of scheduling and resume. Each holds arms of one preparation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,7 +16,7 @@ from lrexp.evaluation.splitters import CrossValidation, Split, search_splits, tr
 from lrexp.experiment.survey import Survey, survey_of
 from lrexp.fitting.coefficients import Coefficients, coefficients_of
 from lrexp.fitting.fitter import Fitter, fit_arms, fit_full_models, predictor_of
-from lrexp.fitting.pipeline import Pipeline, Predictor
+from lrexp.fitting.pipeline import Pipeline, Predictor, predict_together
 from lrexp.fitting.preparing import TrainingRows, prepare
 from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix
@@ -74,38 +74,41 @@ class Trial:
 
     def run(self, material: Material) -> TrialResult:
         arms = tuple(dict.fromkeys([*self.arms, *self.surveyed]))
-        preparations, fitters = zip(*material.fitters(self.splits, arms))
-        fit_arms(fitters)
+        trained = list(dict.fromkeys(map(material.splitter.trains_as, self.splits)))
+        fitted = dict(zip(trained, material.fitters(trained, arms)))
+        fit_arms([fitter for _, fitter in fitted.values()])
         survey = None
         if self.surveyed:
-            survey = survey_of(
-                material.dataset.schema, material.scores, preparations[0], fitters[0], self.surveyed, True
-            )
-        outcomes = [self._judged(material, *each) for each in zip(self.splits, preparations, fitters)]
+            survey = survey_of(material.dataset.schema, material.scores, *fitted[trained[0]], self.surveyed, True)
+        outcomes = [self._judged(material, s, *fitted[material.splitter.trains_as(s)]) for s in self.splits]
         return TrialResult(outcomes, survey)
 
     def _judged(self, material: Material, split: Split, preparation: Preparation, fitter: Fitter) -> list[Outcome]:
-        dataset, held_out, outcomes = material.dataset, material.splitter.rows(split)[1], []
+        dataset, held_out = material.dataset, material.splitter.rows(split)[1]
         X, y = dataset.test_X, dataset.test_y
         if len(held_out):
             X, y = matrix.take_rows(dataset.X, held_out), dataset.y[held_out]
         assert y is not None
         X, costs, units = preparation.apply(dataset.schema, X), fitter.arms[0].costs, fitter.training.units
         cost_table = cost_matrix(costs, dataset.classes) if dataset.classes and costs is not None else None
+        judge: Callable[[Predictions, str], Judgement] = judging.judge_briefly
         if split.inner is None:
-            blocks = matrix.renumbered(material.splitter.blocks[material.splitter.held_out(split)])[1]
-        for arm in self.arms:
-            predictor, chosen = fitter.predictor(arm), np.zeros(units.ids[-1] + 1, bool)
-            predictions = Predictions(y, *predictor.predict(X), cost_table, float(dataset.y[0]))
-            chosen[units.ids[fitter.chosen(arm)]] = True
+            blocks = matrix.renumbered(material.splitter.blocks[held_out if len(held_out) else slice(None)])[1]
+            judge = partial(judging.judge, blocks=blocks, with_pictures=not split.repeat)
+        distinct = {fitter.predicts_as(arm): arm for arm in self.arms}  # selectors often choose alike
+        judgements = {
+            key: judge(Predictions(y, *predicted, cost_table, float(dataset.y[0])), material.metric)
+            for key, predicted in zip(distinct, predict_together(list(map(fitter.predictor, distinct.values())), X))
+        }
+
+        def outcome(arm: Arm) -> Outcome:
+            chosen, bits = fitter.chosen(arm), _NO_BITS
             if split.inner is None:
-                judgement: Judgement = judging.judge(predictions, material.metric, blocks, not split.repeat)
-                bits = np.packbits(chosen)
-            else:
-                judgement, bits = judging.judge_briefly(predictions, material.metric), _NO_BITS
-            sizes = int(np.count_nonzero(chosen)), len(predictor.columns)
-            outcomes.append(Outcome(judgement, bits, *sizes, fitter.converged(arm)))
-        return outcomes
+                bits = np.packbits(np.bincount(units.ids[chosen], minlength=units.ids[-1] + 1) > 0)
+            sizes = len(chosen), len(fitter.kept(arm))
+            return Outcome(judgements[fitter.predicts_as(arm)], bits, *sizes, fitter.converged(arm))
+
+        return list(map(outcome, self.arms))
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,7 @@ class FinalFit:
     """Fit an arm on all training rows, with the features that it chose there. The arm decides the other fields."""
 
     arm: Arm
+    units: Array = field(repr=False)  # the best first
     features: Array = field(repr=False)
     predictor: Predictor | None = field(repr=False)  # if it is already fitted
 
@@ -148,7 +152,7 @@ class FinalFit:
         if groups is not None and part.rows is not None:
             groups = matrix.renumbered(groups[part.rows])[1]
         pipeline = Pipeline(dataset.schema, dataset.classes, preparation, predictor)
-        return FinalModel(predictor, coefficients_of(pipeline, arm, training, groups))
+        return FinalModel(predictor, coefficients_of(pipeline, arm, training, groups, self.units))
 
 
 Task = Trial | Surveying | FinalFit

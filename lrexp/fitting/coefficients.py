@@ -1,13 +1,14 @@
 """A model's weights in the columns' own units, with each category against a reference."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from lrexp.arm import Arm
 from lrexp.data.tables.schema import TableSchema
 from lrexp.fitting.pipeline import Pipeline
-from lrexp.matrix import Array
+from lrexp.matrix import Array, taken
 from lrexp.models.registry import MODELS, Request, Uncertainty
 from lrexp.selectors.training import Training
 from lrexp.transforms.layout import Kind, Layout
@@ -18,7 +19,7 @@ _MOST_ERRORS = 1_500  # coefficients; their covariance takes a second
 
 @dataclass
 class Coefficients:
-    """A row for each feature but the references, and a last one for the intercept."""
+    """A row for the intercept, and one for each feature but the references."""
 
     columns: list[str | None]
     features: list[str]
@@ -34,7 +35,7 @@ class Conversion:
 
     def __init__(self, layout: Layout, training: Training, features: Array) -> None:
         own, self.layout = own_units(layout), layout
-        self.names = [own.names[j] for j in features.tolist()]
+        self._own_names, self._features = own.names, features
         self._shift, self._scale = own.shift[features], own.scale[features]
         self.is_category = layout.kinds[features] == Kind.CATEGORY
         self.reference = np.full(len(features), -1)  # for the categories of a column that is in the model whole
@@ -45,6 +46,10 @@ class Conversion:
                 if abs(shares[places].sum() - 1) < 1e-9:
                     self.reference[places] = places[shares[places].round(12).argmax()]
         self.is_reference = self.reference == np.arange(len(features))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return taken(self._own_names, self._features)
 
     def __call__(self, coefficients: Array) -> Array:
         W = coefficients[:-1] / self._scale[:, None]
@@ -62,7 +67,10 @@ def odds_ratios(layout: Layout, training: Training, coefficients: Array) -> Arra
     return ratios
 
 
-def coefficients_of(pipeline: Pipeline, arm: Arm, training: Training, groups: Array | None) -> Coefficients:
+def coefficients_of(
+    pipeline: Pipeline, arm: Arm, training: Training, groups: Array | None, units: Array
+) -> Coefficients:
+    """`units` are the model's, in the order of the rows."""
     predictor, kind = pipeline.predictor, MODELS[arm.model]
     layout, model, features = Layout.of(pipeline.schema, pipeline.preparation.steps), predictor.model, predictor.columns
     convert = Conversion(layout, training, features)
@@ -76,28 +84,34 @@ def coefficients_of(pipeline: Pipeline, arm: Arm, training: Training, groups: Ar
     if kind.uncertainty and arm.refit is not False and weights.size <= _MOST_ERRORS:  # noqa: SIM102
         if found := kind.uncertainty(Request(arm, training, features), model, groups):
             errors, degrees = _errors(convert, found, weights.shape[1]), found.degrees
-    rows, owners = np.flatnonzero(~convert.is_reference).tolist(), layout.sources[0][features].tolist()
-    columns = [layout.column_names[owners[row]] for row in rows]
-    references = [_reference(convert, row, column) for row, column in zip(rows, columns)]
-    if_missing = np.full(len(rows) + 1, np.nan)
-    if isinstance(schema := pipeline.schema, TableSchema) and pipeline.preparation.medians is not None:
-        medians = pipeline.preparation.medians[schema.spans[:-1]]
-        for place, row in enumerate(rows):
-            field, *others = layout.sources[1][owners[row]]
-            if (
-                not others
-                and schema.fields[field].kind in ("number", "date")
-                and layout.kinds[features[row]] != Kind.FLAG
-            ):
-                if_missing[place] = medians[field]
-    names, rows = [*(convert.names[row] for row in rows), "(intercept)"], [*rows, -1]
-    return Coefficients([*columns, None], names, [*references, None], if_missing, weights[rows], errors[rows], degrees)
+    rows = np.searchsorted(features, training.occurring[training.units.features(units)])
+    rows = rows[~convert.is_reference[rows]]
+    owners = layout.sources[0][features[rows]]
+    columns, names = taken(layout.column_names, owners), taken(convert.names, rows)
+    references: list[str | None] = [None] * len(rows)
+    for place in np.flatnonzero(convert.is_category[rows]):
+        references[place] = _reference(convert, rows[place], columns[place])
+    if_missing = np.append(np.nan, _if_missing(pipeline, owners, layout.kinds[features[rows]]))
+    rows = np.append(-1, rows)
+    return Coefficients(
+        [None, *columns], ["(intercept)", *names], [None, *references], if_missing, weights[rows], errors[rows], degrees
+    )
 
 
-def _reference(convert: Conversion, row: int, column: str) -> str | None:
-    if convert.reference[row] >= 0:
-        return convert.names[convert.reference[row]].removeprefix(f"{column}=")
-    return "(all others)" if convert.is_category[row] else None
+def _if_missing(pipeline: Pipeline, columns: Array, kinds: Array) -> Array:
+    """For features of these columns and kinds. Only a number or a date of the file has a median."""
+    schema, medians = pipeline.schema, pipeline.preparation.medians
+    if not isinstance(schema, TableSchema) or medians is None:
+        return np.full(len(columns), np.nan)
+    by_input = np.where(
+        [field.kind in ("number", "date") for field in schema.fields], medians[schema.spans[:-1]], np.nan
+    )
+    return np.where(kinds == Kind.FLAG, np.nan, np.append(by_input, np.nan).take(columns, mode="clip"))
+
+
+def _reference(convert: Conversion, row: int, column: str) -> str:
+    reference = convert.reference[row]
+    return convert.names[reference].removeprefix(f"{column}=") if reference >= 0 else "(all others)"
 
 
 def _errors(convert: Conversion, found: Uncertainty, outputs: int) -> Array:

@@ -38,6 +38,7 @@ class Fitter:
         self._data_scores: dict[str, Scores] = {}
         self._selections: dict[Any, Selection] = {}
         self._kept: dict[Arm, Array] = {}
+        self._keys: dict[Arm, ModelKey] = {}
 
     def full_requests(self) -> dict[ModelKey, Request]:
         needing = (arm for arm in self.arms if not arm.refit or SELECTORS[arm.score].uses == "weights")
@@ -50,8 +51,11 @@ class Fitter:
         return {key: Request(arm, self.training, occurring[self.kept(arm)]) for key, arm in requests.items()}
 
     def _key(self, arm: Arm) -> ModelKey:
-        kept = self.kept(arm)
-        return arm.full_model(), kept.tobytes() if arm.refit and len(kept) < len(self.training.occurring) else None
+        if arm not in self._keys:
+            kept = self.kept(arm)
+            is_part = arm.refit and len(kept) < len(self.training.occurring)
+            self._keys[arm] = arm.full_model(), kept.tobytes() if is_part else None
+        return self._keys[arm]
 
     def scores(self, name: str, arm: Arm) -> Scores:
         selector = SELECTORS[name]
@@ -95,6 +99,10 @@ class Fitter:
         if arm.refit is False:
             model = replace(model, coefficients=model.coefficients[np.append(kept, -1)])
         return predictor_of(arm, self.training, model, self.training.occurring[kept])
+
+    def predicts_as(self, arm: Arm) -> tuple[Any, ...]:
+        """The same for arms whose predictors are."""
+        return self._key(arm), arm.refit is False and self.kept(arm).tobytes(), arm.decision
 
     def converged(self, arm: Arm) -> str:
         """A selection by weights that did not converge is no sounder than they are."""

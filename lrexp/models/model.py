@@ -31,10 +31,13 @@ class Model:
         if self.kernel is not None:
             X = X if columns is None else matrix.take_columns(X, columns)
             return np.vstack([np.empty((0, len(bias))), *(part @ W + bias for _, part in self.kernel.blocks(X))])
-        if columns is not None:  # zero weights are cheaper than slicing X
-            W = np.zeros((X.shape[1], len(bias)))
-            W[columns] = self.coefficients[:-1]
-        return X @ W + bias
+        return X @ (W if columns is None else self.spread(X.shape[1], columns)[:-1]) + bias
+
+    def spread(self, features: int, columns: Array) -> Array:
+        """The coefficients with zeros for the features that it lacks, which are cheaper than slicing a matrix."""
+        spread = np.zeros((features + 1, self.coefficients.shape[1]))
+        spread[columns], spread[-1] = self.coefficients[:-1], self.coefficients[-1]
+        return spread
 
     def expected(self, Z: Array) -> Array:
         """From scores to class probabilities (rows, classes), or to real predictions (rows, 1)."""

@@ -1,5 +1,6 @@
 """A run's features, cut down for people: the saved model's weights, and the ranks by each score."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -67,8 +68,9 @@ def ranks(result: Result, data: int, top: int) -> tuple[Table, int]:
     if not columns:
         return Table({}), 0
     all_ranks = [table[f"{column}_rank"] for column in columns.values()]
-    kept = {} if "compared" in result.record else {name: place for place, name in enumerate(result.kept[data])}
-    places = [kept.get(name, len(kept)) for name in table["feature"]]
+    kept = [] if "compared" in result.record else result.kept[data]
+    place_of = {name: place for place, name in enumerate(kept[: top or None])}  # no later one is shown
+    places = np.fromiter(map(place_of.get, table["feature"], repeat(len(kept))), np.int64, len(table))
     by_score = all_ranks[0] if "compared" in result.record else np.min(all_ranks, axis=0)
     order = np.lexsort((by_score, places))[: top or None]
     best = table.take(order)

@@ -61,7 +61,7 @@ def run_part(plan: Plan, runner: Runner, earlier: list[Part]) -> Part:
     entry = advice.entry if advice else 0
     (shown, fit), kept = features.shown_fit(entry), kept_by(trials, entry)
     pipeline, coefficients = models[entry] if advice else (None, None)
-    table = coefficient_table(coefficients, plan.dataset.classes, kept.names)
+    table = coefficient_table(coefficients, plan.dataset.classes)
     is_alone = len(config.data_names) == 1
     tables["coefficients"] = table if is_alone else Table({"data": [plan.name] * len(table)} | table.columns)
     answer, saved = [], None

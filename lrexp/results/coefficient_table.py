@@ -11,8 +11,8 @@ from lrexp.results.table import Table
 COLUMNS = ("column", "feature", "weight", "std_error", "odds_ratio", "low", "high", "reference", "if_missing")
 
 
-def coefficient_table(found: Coefficients | None, classes: list[str], kept: list[str]) -> Table:
-    """The intercept, then the features in the order of `kept`. With two classes, low and high are of the odds ratio."""
+def coefficient_table(found: Coefficients | None, classes: list[str]) -> Table:
+    """With two classes, low and high are of the odds ratio."""
     if found is None:
         return Table.from_rows([], COLUMNS)
     reach = Z
@@ -20,17 +20,13 @@ def coefficient_table(found: Coefficients | None, classes: list[str], kept: list
         from scipy.special import stdtrit
 
         reach = stdtrit(found.degrees, 0.975)
-    places: dict[str | None, int] = {None: -1} | {name: place for place, name in enumerate(kept)}  # type: ignore[assignment]
-    order = np.argsort(
-        [places.get(f, places.get(c, len(kept))) for f, c in zip(found.features, found.columns)], kind="stable"
-    )
     parts = []
     for k, (weights, errors) in enumerate(zip(found.weights.T, found.errors.T)):
         ratios = np.array([np.full(len(weights), np.nan), weights - reach * errors, weights + reach * errors])
         if len(classes) == 2:
             ratios = np.exp(np.vstack([weights, ratios[1:]]).clip(-700, 700))
-            ratios[:, -1] = np.nan
+            ratios[:, 0] = np.nan
         cells: list[Any] = [found.columns, found.features, weights, errors, *ratios, found.references, found.if_missing]
-        columns = dict(zip(COLUMNS[:2], cells)) | ({"class": [classes[k]] * len(order)} if len(classes) > 2 else {})
-        parts.append(Table(columns | dict(zip(COLUMNS, cells))).take(order))
+        columns = dict(zip(COLUMNS[:2], cells)) | ({"class": [classes[k]] * len(weights)} if len(classes) > 2 else {})
+        parts.append(Table(columns | dict(zip(COLUMNS, cells))))
     return Table.stacked(parts)

@@ -8,8 +8,10 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 
 from lrexp.errors import printable
+from lrexp.matrix import Array
 from lrexp.results.table import Table
 
 _BLOCK_ROWS = 50_000
@@ -72,6 +74,14 @@ def _exact(value: float) -> str:
     return f"{value:.10g}"
 
 
+def _are_ids(column: list[Any]) -> bool:
+    """As of features, of which there may be millions."""
+    try:
+        return "".join(column).isdecimal()
+    except TypeError:
+        return False
+
+
 def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], str], empty: str = "") -> list[str]:
     def spell(cell: Any) -> str:
         if isinstance(cell, str):
@@ -82,28 +92,38 @@ def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], st
 
     if isinstance(column, np.ndarray):
         return list(map(spell, column.tolist()))
-    distinct = set(column)
-    if set(map(type, distinct)) == {str} and "".join(distinct).isdecimal() and text("0") == "0":
-        return column  # feature ids, of which there may be millions
-    return list(map({cell: spell(cell) for cell in distinct}.__getitem__, column))
+    if text("0") == "0" and _are_ids(column):
+        return column
+    return list(map({cell: spell(cell) for cell in set(column)}.__getitem__, column))
+
+
+def _exact_texts(column: Array, empty: str) -> list[str]:
+    """Numbers to ten digits. orjson spells a whole array at once, ten times faster than Python would."""
+    if (is_gap := np.isnan(column)).all():
+        return [empty] * len(column)
+    values, sizes = np.where(is_gap, 0, column) + 0.0, np.abs(column)
+    is_plain = (values == 0) | ((sizes >= 1e-4) & (sizes < 1e10 - 1)) & ~is_gap
+    powers = 10.0 ** (9 - np.floor(np.log10(np.where(is_plain & (values != 0), sizes, 1))))
+    spelled = orjson.dumps(
+        np.where(is_plain, (values.clip(-1e10, 1e10) * powers).round() / powers, 0), option=orjson.OPT_SERIALIZE_NUMPY
+    )
+    texts = (spelled[1:-1] + b",").replace(b".0,", b",").decode().split(",")[:-1]
+    odd = np.flatnonzero(is_gap | ~is_plain)
+    for row, value in zip(odd.tolist(), column[odd].tolist()):
+        texts[row] = _exact(value) if value == value else empty
+    return texts
 
 
 def _filled(template: list[str], block: list[Any], text: Callable[[str], str], empty: str = "") -> str:
-    """Each row's exact cells between the parts of `template`. One format call is far faster than one a cell."""
-    cells: list[Any] = [None] * (len(block) * len(block[0]))
-    row = template[0].replace("%", "%%")
-    for place, (column, after) in enumerate(zip(block, template[1:])):
-        if isinstance(column, np.ndarray) and np.isnan(column).all():
-            form, values = "%s", [empty] * len(column)
-        elif not isinstance(column, np.ndarray) or np.isnan(column).any():
-            form, values = "%s", _texts(column, text, _exact, empty)
-        elif np.abs(column).max() < 1e10 and not (column % 1).any():
-            form, values = "%d", column.astype(np.int64).tolist()
-        else:
-            form, values = "%.10g", (column + 0.0).tolist()
-        cells[place :: len(block)] = values
-        row += form + after.replace("%", "%%")
-    return row * len(block[0]) % tuple(cells)
+    """Each row's exact cells between the parts of `template`."""
+    parts: list[str] = [part for before in template for part in (before, "")][:-1]
+    cells = parts * len(block[0])
+    for place, column in enumerate(block):
+        is_array = isinstance(column, np.ndarray)
+        cells[2 * place + 1 :: len(parts)] = (
+            _exact_texts(column, empty) if is_array else _texts(column, text, _exact, empty)
+        )
+    return "".join(cells)
 
 
 def _blocks(tables: Iterable[Table]) -> Iterator[list[Any]]:

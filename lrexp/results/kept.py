@@ -6,7 +6,7 @@ import numpy as np
 
 from lrexp.config.grid import TUNED
 from lrexp.experiment.stages import Trials
-from lrexp.matrix import Array
+from lrexp.matrix import Array, taken
 from lrexp.transforms.layout import Layout
 
 
@@ -46,5 +46,5 @@ def kept_by(trials: Trials, entry: int) -> Kept:
                 if lead.max() >= 0.5:
                     stand_ins[names[ids[place]]] = names[int(lead.argmax())]
     total, always = len(survey.unit_ids), len(survey.unit_ids) - len(found.order)
-    inputs = len(layout.inputs_of(found.features)), len(layout.input_names)
-    return Kept([names[unit] for unit in ids.tolist()], total, always, shares, stand_ins, *inputs)
+    inputs = len(layout.inputs_of(found.features)), layout.input_count
+    return Kept(taken(names, ids), total, always, shares, stand_ins, *inputs)

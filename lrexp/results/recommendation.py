@@ -78,12 +78,13 @@ def recommend(trials: Trials, evidence: Evidence) -> Recommendation | None:
     fair = float(np.clip(fair, *METRICS[plan.config.metric].bounds))
     # Two fits of the same columns can differ within the solver's tolerance, and so rank a few rows otherwise.
     is_tied = (np.abs(evidence.values[arms] - value) <= 1e-4 * abs(value)) & (sizes == sizes[place])
-    alike = [e for e in sorted(arms[is_tied].tolist()) if _units(trials, e) == _units(trials, entry)]
+    units = _units(trials, entry)
+    alike = [e for e in sorted(arms[is_tied].tolist()) if np.array_equal(_units(trials, e), units)]
     smaller = sign * evidence.values[arms[sizes < sizes[place]]]
     lose = len(smaller) > 0 and bool(smaller.max() < sign * evidence.values[sound[0]] - margin)
     return Recommendation(entry, sound[0], reference, len(sound), *about_guess, fair, loss, worst, needed, alike, lose)
 
 
-def _units(trials: Trials, entry: int) -> set[int]:
+def _units(trials: Trials, entry: int) -> Array:
     survey, found = trials.described[trials.final_arm(entry)]
-    return set(survey.unit_ids[found.chosen].tolist())
+    return np.sort(survey.unit_ids[found.chosen])

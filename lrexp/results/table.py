@@ -3,11 +3,14 @@
 import html
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
 
 from lrexp.errors import printable
+from lrexp.matrix import taken
 
 Row = dict[str, Any]
 _NOTEBOOK_ROWS = 30
@@ -36,9 +39,9 @@ class Table:
             parts = [table.columns.get(name) for table in tables]
             if any(isinstance(part, np.ndarray) for part in parts):
                 filled = [np.full(len(t), math.nan) if part is None else part for t, part in zip(tables, parts)]
-                columns[name] = np.concatenate(filled)
+                columns[name] = np.concatenate(filled) if len(filled) > 1 else filled[0]
             else:
-                columns[name] = [cell for t, part in zip(tables, parts) for cell in part or [None] * len(t)]
+                columns[name] = reduce(iadd, (part or [None] * len(t) for t, part in zip(tables, parts)), [])
         return cls(columns)
 
     def where(self, cells: Mapping[str, Any]) -> "Table":
@@ -46,7 +49,7 @@ class Table:
         matches = np.ones(len(self), bool)
         for name, value in cells.items():
             matches &= np.array(self.columns[name], object) == value
-        return self.take(np.flatnonzero(matches))
+        return self if matches.all() else self.take(np.flatnonzero(matches))
 
     def without(self, names: Sequence[str]) -> "Table":
         return Table({name: column for name, column in self.columns.items() if name not in names})
@@ -55,7 +58,7 @@ class Table:
         index = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.int64)
         return Table(
             {
-                name: column[index] if isinstance(column, np.ndarray) else [column[row] for row in index.tolist()]
+                name: column[index] if isinstance(column, np.ndarray) else taken(column, index)
                 for name, column in self.columns.items()
             }
         )

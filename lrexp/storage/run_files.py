@@ -39,7 +39,7 @@ def write(result: Result, summary: str, folder: RunFolder, config_file: Path | N
     for data, pipeline, kept in zip(result.record["datasets"], result.pipelines, result.kept):
         if pipeline:
             writers[data["model"]["file"]] = partial(model_file.save, pipeline)
-            writers[data["model"]["kept_file"]] = partial(text, [printable(name) + "\n" for name in kept])
+            writers[data["model"]["kept_file"]] = partial(text, [_lines(kept)])
     kinds = {name: {key: _kind(cells) for key, cells in table.columns.items()} for name, table in tables.items()}
     about_folder: dict[str, Any] = {
         "config_file": _owner(folder.path, config_file),
@@ -49,6 +49,10 @@ def write(result: Result, summary: str, folder: RunFolder, config_file: Path | N
     about_folder["table_rows"] = {name: len(table) for name, table in tables.items()}
     record = {"format_version": FORMAT_VERSION} | result.record | about_folder
     folder.replace({RECORD: partial(text, [json.dumps(record, indent=1, ensure_ascii=False), "\n"])} | writers)
+
+
+def _lines(names: list[str]) -> str:
+    return "\n".join([*(names if "".join(names).isprintable() else map(printable, names)), ""])
 
 
 def _kind(column: Any) -> str:

@@ -16,7 +16,8 @@ from lrexp.transforms.steps import Step
 
 NUMERIC = "numeric"  # names all numeric columns, unless one is called so
 RENAMED = {"log1p": "log1p({})", "exp": "exp({})", "binarize": "{}>0"}
-Sources = tuple[Array, list[tuple[int, ...]]]  # each feature's column, and the input columns that make each column
+# Each feature's column, and the inputs that make each column after the inputs themselves.
+Sources = tuple[Array, list[tuple[int, ...]]]
 
 
 class Kind(IntEnum):
@@ -144,21 +145,25 @@ class Layout:
     def sources(self) -> Sources:
         """The products of two columns are a column of their own."""
         if self.before is None or self.step is None:
-            is_table = isinstance(self.schema, TableSchema)
-            widths = np.diff(self.schema.spans) if is_table else np.ones(len(self.kinds), int)  # type: ignore[union-attr]
-            return np.repeat(np.arange(len(widths)), widths), [(j,) for j in range(len(widths))]
+            widths = np.diff(self.schema.spans) if isinstance(self.schema, TableSchema) else 1
+            return np.repeat(np.arange(self.input_count), widths), []
         if not self.step.expands:
             return self.before.sources
-        (owners, columns), (taken, left) = self.before.sources, self.split()
+        (owners, products), (taken, left) = self.before.sources, self.split()
         if self.step.name == "bins":
-            return np.append(owners[left], np.repeat(owners[taken], self.step.number)), columns
+            return np.append(owners[left], np.repeat(owners[taken], self.step.number)), products
+        columns = [*((j,) for j in range(self.input_count)), *products]
         numbers, made = {column: number for number, column in enumerate(columns)}, [owners[taken]]
         for parents, factors in self._levels(len(taken)):
             known = list(numbers)
             pairs, place = np.unique(made[-1][parents] * len(known) + made[0][factors], return_inverse=True)
             joined = (tuple(sorted({*known[pair // len(known)], *known[pair % len(known)]})) for pair in pairs.tolist())
             made.append(np.array([numbers.setdefault(column, len(numbers)) for column in joined], np.int64)[place])
-        return np.concatenate([owners[left], *made]), list(numbers)
+        return np.concatenate([owners[left], *made]), list(numbers)[self.input_count :]
+
+    @property
+    def input_count(self) -> int:
+        return len(self.schema.fields) if isinstance(self.schema, TableSchema) else self.schema.feature_count
 
     @cached_property
     def input_names(self) -> list[str]:
@@ -168,12 +173,15 @@ class Layout:
 
     @cached_property
     def column_names(self) -> list[str]:
-        return ["*".join(self.input_names[j] for j in column) for column in self.sources[1]]
+        return self.input_names + ["*".join(self.input_names[j] for j in column) for column in self.sources[1]]
 
     def inputs_of(self, features: Array) -> list[int]:
         """The input's columns that these features are made from."""
-        owners, columns = self.sources
-        return sorted({j for owner in np.unique(owners[features]).tolist() for j in columns[owner]})
+        (owners, products), count = self.sources, self.input_count
+        is_used = np.bincount(owners[features], minlength=count) > 0
+        for product in np.flatnonzero(is_used[count:]):
+            is_used[list(products[product])] = True
+        return np.flatnonzero(is_used[:count]).tolist()
 
     def unit_names(self, unit: str) -> list[str]:
         return self.column_names if unit == "column" else self.names

@@ -49,7 +49,8 @@ class Block:
     def sort_order(self) -> tuple[Array, Array]:
         """The order that sorts each row by id, and which entries then repeat the one before."""
         rows = matrix.entry_rows(self.starts)
-        order = np.lexsort((self.ids, rows))
+        is_short = self.ids.max(initial=0) < 2**32  # then one key serves, and sorts several times faster
+        order = np.argsort(rows << 32 | self.ids, kind="stable") if is_short else np.lexsort((self.ids, rows))
         return order, (np.diff(self.ids[order], prepend=-1) == 0) & (np.diff(rows, prepend=-1) == 0)
 
 

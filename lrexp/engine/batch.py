@@ -41,7 +41,7 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
             # Batches come from wide to narrow, so the last one's columns often hold this one's.
             held, part = (held, part) if is_used[held].sum() == is_used.sum() else (np.arange(X.shape[1]), X)
             held, part = held[is_used[held]], matrix.take_columns(part, np.flatnonzero(is_used[held]))
-        places = np.zeros(X.shape[1], np.int64)
+        places = np.zeros(X.shape[1], np.int32)
         places[held] = np.arange(len(held))
         within = [replace(m, columns=places if m.columns is None else places[m.columns]) for m in batch]
         solutions.update(zip(batch, _solve_batch(part, within, lambda held=held: moments()[:, held])))
@@ -108,9 +108,10 @@ def _solve_batch(X: Matrix, members: list[Member], moments: Callable[..., Array]
 def _rough_optima(X: Matrix, members: list[Member], masks: Array, starts: Array, moments: Array) -> Array:
     """On tall data, the optimum of some of the rows saves half of the steps on all."""
     taken = np.flatnonzero(np.random.default_rng(0).random(X.shape[0]) < 1 / _SAMPLED)
-    ys = {id(member.loss.y): member.loss.y[taken] for member in members}
+    own = {id(values): values for member in members for values in (member.loss.y, member.loss.weights)}
+    own = {key: values[taken] for key, values in own.items()}  # what members share, they still share
     sampled = [
-        replace(m, loss=replace(m.loss, y=ys[id(m.loss.y)], weights=m.loss.weights[taken]), tolerance=None)
+        replace(m, loss=replace(m.loss, y=own[id(m.loss.y)], weights=own[id(m.loss.weights)]), tolerance=None)
         for m in members
     ]
     passes = Passes(matrix.take_rows(X, taken), starts[..., 0].size, members[0].bias, moments)

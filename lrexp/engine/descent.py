@@ -2,10 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from lrexp.engine.losses import Loss
 from lrexp.engine.passes import Passes
 from lrexp.engine.preconditioner import Preconditioner
 from lrexp.engine.problem import TOLERANCE, Member
@@ -41,15 +43,17 @@ class _Objective:
         self.curvature = np.zeros(0)  # each row's sum over members and outputs, where it was last asked for
         self.total_curvature = np.zeros(0)  # (members, outputs), likewise
         losses = [member.loss for member in members]
+        distinct = {id(loss.weights): loss.weights for loss in losses}
+        weights = np.array([*distinct.values()], dtype)
+        place_of = [list(distinct).index(id(loss.weights)) for loss in losses]
         ys = [losses[0].y] if all(loss.y is losses[0].y for loss in losses) else [loss.y for loss in losses]
-        self._losses = [
-            replace(
-                losses[0],
-                y=np.array([y[rows] for y in ys]),
-                weights=np.array([loss.weights[rows] for loss in losses], dtype),
-            )
-            for rows in passes.blocks
-        ]
+
+        @lru_cache(1)  # all blocks' weights would take as much memory as a second matrix
+        def loss_of(block: int) -> Loss:
+            rows = passes.blocks[block]
+            return replace(losses[0], y=np.array([y[rows] for y in ys]), weights=weights[place_of, rows])
+
+        self._loss_of = loss_of
 
     def at(self, coefficients: Array, with_curvature: bool, with_value: bool = True) -> _State:
         (members, outputs, width), value = coefficients.shape, np.zeros(len(coefficients))
@@ -57,7 +61,7 @@ class _Objective:
             self.curvature, self.total_curvature = np.zeros(self.passes.X.shape[0]), np.zeros((members, outputs))
 
         def residuals(block: int, Z: Array) -> Array:
-            point = self._losses[block].at(Z.reshape(members, outputs, -1).mT)
+            point = self._loss_of(block).at(Z.reshape(members, outputs, -1).mT)
             value[:] += point.value if with_value else 0
             if with_curvature:
                 by_vector = point.curvature.mT.reshape(Z.shape)
@@ -89,10 +93,9 @@ class Descent:
 
     @np.errstate(all="ignore")  # a member whose values overflow is simply not proven
     def approach(self, starts: Array, most_steps: int) -> Array:
-        """In single precision, which proves nothing."""
-        coefficients = starts.copy()
-        self._descend(coefficients, np.float32, 0.5 * self._aims, most_steps)
-        return coefficients
+        """In place, and in single precision, which proves nothing."""
+        self._descend(starts, np.float32, 0.5 * self._aims, most_steps)
+        return starts
 
     @np.errstate(all="ignore")
     def run(self, starts: Array, most_steps: int) -> tuple[Array, Array]:

@@ -58,7 +58,7 @@ class Passes:
             else min(_BLOCK_SCORES // vectors, _BLOCK_CELLS // (width + 1))
         )
         if matrix.is_sparse(X):  # each block brings all the weights into the cache, or makes a whole gradient
-            step = max(step, min(width // 2, 30_000) if self._uses_lanes else 4 * width)
+            step = max(step, min(width // 3, 20_000) if self._uses_lanes else 4 * width)
         self.blocks = [slice(start, min(start + max(step, 256), rows)) for start in range(0, rows, max(step, 256))]
 
     def cost(self, vectors: int) -> float:

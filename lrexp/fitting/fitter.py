@@ -29,6 +29,10 @@ def ranking_of(arm: Arm) -> tuple[Any, ...]:
     return arm.score, arm.combine, *(getattr(arm, key) for key in (*keys_of("prepare"), *model))
 
 
+def _as_bits(features: Array) -> bytes:
+    return np.packbits(np.bincount(features)).tobytes()
+
+
 class Fitter:
     """For one set of training rows. Features are numbered among those that occur there, except in a Predictor."""
 
@@ -47,14 +51,14 @@ class Fitter:
     def refit_requests(self) -> dict[ModelKey, Request]:
         requests = {self._key(arm): arm for arm in self.arms}  # selectors often choose alike
         self.training.release()
-        occurring = self.training.occurring
+        occurring = self.training.occurring.astype(np.int32)
         return {key: Request(arm, self.training, occurring[self.kept(arm)]) for key, arm in requests.items()}
 
     def _key(self, arm: Arm) -> ModelKey:
         if arm not in self._keys:
             kept = self.kept(arm)
             is_part = arm.refit and len(kept) < len(self.training.occurring)
-            self._keys[arm] = arm.full_model(), kept.tobytes() if is_part else None
+            self._keys[arm] = arm.full_model(), _as_bits(kept) if is_part else None
         return self._keys[arm]
 
     def scores(self, name: str, arm: Arm) -> Scores:
@@ -75,7 +79,7 @@ class Fitter:
                 self._selections[key] = selector.function(Search(self.training, arm, min(counts), max(counts)))
             else:
                 order = best_first(self._merit(arm)[free], lambda: self.scores(f_test.name, arm).merit()[free], counts)
-                self._selections[key] = Selection(free[order])
+                self._selections[key] = Selection(free[order].astype(np.int32))
         return self._selections[key]
 
     def chosen(self, arm: Arm) -> Array:
@@ -91,7 +95,7 @@ class Fitter:
     def kept(self, arm: Arm) -> Array:
         """The arm's features, ascending."""
         if arm not in self._kept:
-            self._kept[arm] = np.sort(self.training.units.features(self.chosen(arm)))
+            self._kept[arm] = np.sort(self.training.units.features(self.chosen(arm)).astype(np.int32))
         return self._kept[arm]
 
     def predictor(self, arm: Arm) -> Predictor:
@@ -102,7 +106,7 @@ class Fitter:
 
     def predicts_as(self, arm: Arm) -> tuple[Any, ...]:
         """The same for arms whose predictors are."""
-        return self._key(arm), arm.refit is False and self.kept(arm).tobytes(), arm.decision
+        return self._key(arm), arm.refit is False and _as_bits(self.kept(arm)), arm.decision
 
     def converged(self, arm: Arm) -> str:
         """A selection by weights that did not converge is no sounder than they are."""

@@ -217,7 +217,9 @@ def taken(items: Sequence[Any], places: Array) -> list[Any]:
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:
-    return X.take(rows, axis=0) if not is_sparse(X) and X.flags.c_contiguous else X[rows]
+    if not is_sparse(X):
+        return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X.take(rows, axis=0)
+    return X[rows] if X.format == "csr" else take_columns(X.T, rows).T.tocsr()
 
 
 def _copy_columns(X: tuple[Array, Array, Array], places: Array, out: tuple[Array, Array, Array]) -> int:

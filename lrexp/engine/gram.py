@@ -9,22 +9,26 @@ from lrexp.matrix import Array, Matrix
 _WORTH_COMPILING = 100_000  # stored values
 
 
-def gram(X: Matrix, weights: Array, centre: Array) -> Array:
-    """Aᵀ diag(weights) A for A = [X - centre, 1] and weights >= 0: (features + 1, features + 1)."""
-    rows, width = X.shape
+def gram(X: Matrix, weights: Array, centre: Array, whole: Matrix = None) -> Array:
+    """Aᵀ diag(weights) A for A = [X - centre, 1] and weights >= 0: (features + 1, features + 1).
+
+    If X is some rows of `whole`, the size of that says whether compiling pays.
+    """
+    (rows, width), whole = X.shape, X if whole is None else whole
     products = np.zeros((width + 1, width + 1))
-    dense_cost, sparse_cost = _costs(X, rows)
+    dense_cost, sparse_cost = _costs(whole, rows)
+    X = X.tocsr() if matrix.is_sparse(X) else X
     if dense_cost <= sparse_cost:
         for block in matrix.row_blocks(X, max(200_000, 256 * width)):
             part = matrix.dense(X[block] if block.stop < rows or block.start else X)
-            A = np.empty((len(part), width + 1))
+            A = np.empty_like(part, shape=(len(part), width + 1))
             A[:, -1] = 1
             np.subtract(part, centre, out=A[:, :-1])
             if (weights[block] != 1).any():
                 A *= np.sqrt(weights[block])[:, None]
             products += A.T @ A
         return products
-    if X.nnz < _WORTH_COMPILING:
+    if whole.nnz < _WORTH_COMPILING:
         weighted = matrix.with_values(X, X.data * np.repeat(weights, np.diff(X.indptr)))
         products[:-1, :-1] = (X.T @ weighted).toarray()
         products[-1] = products[:, -1] = np.append(X.T @ weights, weights.sum())

@@ -29,7 +29,7 @@ def centred_hessian(problem: Problem, point: Point, rows: int) -> tuple[Array, A
     curvature = point.curvature[taken] * factors[:, None]
     total = curvature.sum(axis=1)
     centre = X.T @ total / max(total.sum(), 1e-300) if problem.bias else np.zeros(X.shape[1])
-    blocks = np.array([gram(X, np.ascontiguousarray(weights), centre) for weights in curvature.T])
+    blocks = np.array([gram(X, np.ascontiguousarray(weights), centre, problem.X) for weights in curvature.T])
     outputs, width = blocks.shape[:2]
     if outputs == 1:
         return centre[:, None], blocks[0]
@@ -38,15 +38,15 @@ def centred_hessian(problem: Problem, point: Point, rows: int) -> tuple[Array, A
     if point.coupling is not None:
         coupling = point.coupling[taken]
         for a, b in combinations(range(outputs), 2):
-            H[a, :, b] = H[b, :, a] = -gram(X, coupling[:, a] * coupling[:, b] * factors, centre)
+            H[a, :, b] = H[b, :, a] = -gram(X, coupling[:, a] * coupling[:, b] * factors, centre, problem.X)
     return centre[:, None], H.reshape(outputs * width, -1)
 
 
 def sampled_gram(X: Matrix, curvature: Array, rows: int) -> Array:
     """XᵀCX for centred columns and one curvature a row, from about so many rows: (features, features)."""
-    X, taken, factors = row_sample(X, curvature[:, None], rows)
+    sample, taken, factors = row_sample(X, curvature[:, None], rows)
     weights = curvature[taken] * factors
-    return gram(X, weights, X.T @ weights / weights.sum())[:-1, :-1]
+    return gram(sample, weights, sample.T @ weights / weights.sum(), X)[:-1, :-1]
 
 
 def row_sample(X: Matrix, curvature: Array, rows: int) -> tuple[Matrix, Array | slice, Array]:

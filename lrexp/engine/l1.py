@@ -22,10 +22,17 @@ class L1Path:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._start_at(*problem.better_start(None, np.sum))
+        self._zeros = problem.better_start(None, np.sum)
+        self._first_gradient = problem.gradient(self._zeros[1].gradient)
+        self.restart()
 
-    def _start_at(self, coefficients: Array, point: Point) -> None:
-        self._coefficients, self._point, self.gradient = coefficients, point, self.problem.gradient(point.gradient)
+    def restart(self) -> "L1Path":
+        """Where the optimum is not unique, as among dummies, the one that is found depends on the way there."""
+        self._start_at(self._zeros[0].copy(), self._zeros[1], self._first_gradient)
+        return self
+
+    def _start_at(self, coefficients: Array, point: Point, gradient: Array) -> None:
+        self._coefficients, self._point, self.gradient = coefficients, point, gradient
         self._columns = np.empty(0, np.int64)
         self._solver: ProximalNewton | None = None
 
@@ -35,11 +42,11 @@ class L1Path:
             ridged = Member(problem.loss, problem.bias, 5 * strength, tolerance=1e-2)
             hint = least_shift(solve_together(problem.X, [ridged])[0].coefficients)
         if hint is not None:
-            self._start_at(*problem.better_start(hint, lambda W: strength * np.abs(W).sum()))
+            start, point = problem.better_start(hint, lambda W: strength * np.abs(W).sum())
+            self._start_at(start, point, problem.gradient(point.gradient))
         solution = self._solve(strength, tolerance or problem.tolerance)
         if solution.converged == "no" and not (is_cold and hint is None):
-            self._start_at(*problem.better_start(None, np.sum))
-            return self._solve(strength, tolerance or problem.tolerance)
+            return self.restart()._solve(strength, tolerance or problem.tolerance)
         return solution
 
     def _is_nearly_smooth(self, strength: float) -> bool:
@@ -67,11 +74,10 @@ class L1Path:
 
     def _widened(self, strength: float) -> ProximalNewton:
         """With the columns that are keenest to enter, and some that soon may be, so that it is seldom sliced anew."""
-        X, pull = self.problem.X, self._pull_outside()
-        if self._solver and not (pull > strength).any():
+        if self._solver and not (self._pull_outside() > strength).any():
             return self._solver
-        in_use = np.union1d(self._columns, np.flatnonzero(self._coefficients[:-1].any(axis=1)))
-        keen = np.flatnonzero(pull > 0.6 * strength)
+        X, pull, is_used = self.problem.X, np.abs(self.gradient[:-1]).max(axis=1), self._coefficients[:-1].any(axis=1)
+        in_use, keen = np.flatnonzero(is_used), np.flatnonzero((pull > 0.6 * strength) & ~is_used)
         self._columns = np.union1d(in_use, keen[np.argsort(-pull[keen], kind="stable")[: max(200, 2 * len(in_use))]])
         problem = self.problem
         if self._sizes[self._columns].sum() > 0.6 * self._sizes.sum() or self._sizes.sum() < _WORTH_SLICING:

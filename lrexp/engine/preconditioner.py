@@ -66,7 +66,7 @@ class Preconditioner:
 
     def _build(self, members: Array, curvature: Array) -> None:
         X, taken, factors = row_sample(self._passes.X, curvature[:, None], self._rows)
-        shared = gram(X, curvature[taken] * factors / curvature.sum(), self._passes.centre)
+        shared = gram(X, curvature[taken] * factors / curvature.sum(), self._passes.centre, self._passes.X)
         if self._inverses.ndim < 4:  # members that are done keep their diagonal
             diagonals = (
                 self._inverses if self._inverses.ndim == 3 else np.zeros((*self.totals.shape, len(shared)), np.float32)

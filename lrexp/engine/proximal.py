@@ -1,6 +1,5 @@
 """Proximal Newton for L1 penalties."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -74,7 +73,7 @@ class ProximalNewton:
 
     def _step_by_matrix(self, strength: float, allowed: float) -> Array:
         if self._hessian is None or hessian.has_moved(self.point, self._hessian[0]):
-            self._hessian = (self.point, *hessian.centred_hessian(self._by_row, self.point, self._samples[0]))
+            self._hessian = (self.point, *hessian.centred_hessian(self.problem, self.point, self._samples[0]))
         _, centre, H = self._hessian
         return coordinates.step_by_matrix(
             H, centre, self.gradient, self.coefficients, strength, self.problem.bias, 1e-5 * allowed
@@ -109,8 +108,7 @@ class ProximalNewton:
     @cached_property
     def _by_column(self) -> Matrix:
         X = self.problem.X
-        return X.tocsc() if matrix.is_sparse(X) else matrix.sparse(X.T).T
-
-    @cached_property
-    def _by_row(self) -> Problem:
-        return replace(self.problem, X=self.problem.X.tocsr()) if matrix.is_sparse(self.problem.X) else self.problem
+        if matrix.is_sparse(X):
+            return X.tocsc()
+        rows, width = X.shape
+        return matrix.csr(X.T.ravel(), np.tile(np.arange(rows), width), rows * np.arange(width + 1), rows).T

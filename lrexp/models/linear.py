@@ -13,20 +13,30 @@ from lrexp.engine.l1 import L1Path
 from lrexp.engine.losses import for_classes
 from lrexp.engine.problem import Member, Problem, Solution, worst_status
 from lrexp.errors import InputError
-from lrexp.matrix import Array
+from lrexp.matrix import Array, Matrix
 from lrexp.models import imbalance
 from lrexp.models.model import Model
 from lrexp.models.multiclass import code_matrix
-from lrexp.models.registry import CLASSIFIER_KEYS, MODELS, ModelKind, Request, Uncertainty, one_by_one
+from lrexp.models.registry import CLASSIFIER_KEYS, MODELS, ModelKind, Request, Sample, Uncertainty
 from lrexp.models.uncertainty import uncertainty
 
 
 def fit(requests: list[Request]) -> list[Model]:
     by_matrix: dict[int, list[Request]] = {}
-    for request in (request for request in requests if _shares_passes(request.arm)):
-        by_matrix.setdefault(id(request.sample.matrix), []).append(request)
-    alone = [request for request in requests if not _shares_passes(request.arm)]
-    models = dict(zip(alone, one_by_one(_fit_alone)(alone)))
+    by_sample: dict[Sample, dict[object, list[Request]]] = {}
+    for request in requests:
+        if _shares_passes(request.arm):
+            by_matrix.setdefault(id(request.sample.matrix), []).append(request)
+        else:
+            columns = None if request.columns is None else request.columns.tobytes()
+            key = replace(request.arm.full_model(), C=None), columns, id(request.start)
+            by_sample.setdefault(request.sample, {}).setdefault(key, []).append(request)
+    models: dict[Request, Model] = {}
+    for sample, groups in by_sample.items():
+        for alike in groups.values():
+            models.update(zip(alike, _fit_on_own_rows(alike)))
+        if len(by_sample) > 1:
+            sample.release()
     for together in by_matrix.values():
         models.update(zip(together, _fit_together(together)))
     return [models[request] for request in requests]
@@ -54,20 +64,33 @@ def _fit_together(requests: list[Request]) -> list[Model]:
     return [_model(request, [[next(solved) for _ in own]], p) for request, own, p in zip(requests, members, priors)]
 
 
-def _fit_alone(request: Request) -> Model:
-    arm, runs = request.arm, []
-    for X, y, weights in imbalance.training_sets(request):
-        members = _members(request, _target(arm, y), weights, None)
-        if arm.solver == "sgd":
-            runs.append([sgd.train(member.problem(X), arm.strength, arm.sgd, arm.seed)[0] for member in members])
-        elif arm.penalty == "l1":
-            runs.append([L1Path(member.problem(X)).solve(arm.strength, hint=member.start) for member in members])
-        elif arm.multiclass == "ovo":  # each pair has few of the rows
-            pairs = ((member, member.problem(X)) for member in members)
-            runs.append([solve_together(own.X, [replace(member, loss=own.loss)])[0] for member, own in pairs])
-        else:
-            runs.append(solve_together(X, list(members)))
-    return _model(request, runs, imbalance.class_shares(y, weights, request.sample.classes))
+def _fit_on_own_rows(requests: list[Request]) -> list[Model]:
+    """They differ only in C, and so share their copy of the rows."""
+    first, runs = requests[0], list[list[list[Solution]]]()  # by training set, then request, then output
+    for X, y, weights in imbalance.training_sets(first):
+        members = _members(first, _target(first.arm, y), weights, None)
+        runs.append(_solutions(X, members, [request.arm for request in requests]))
+    priors = imbalance.class_shares(y, weights, first.sample.classes)
+    return [_model(request, list(own), priors) for request, own in zip(requests, zip(*runs))]
+
+
+def _solutions(X: Matrix, members: Iterator[Member], arms: list[Arm]) -> list[list[Solution]]:
+    """By arm, then member."""
+    if arms[0].solver != "sgd" and arms[0].penalty != "l1" and arms[0].multiclass != "ovo":
+        outputs = list(members)
+        solved = iter(solve_together(X, [replace(member, ridge=arm.strength) for arm in arms for member in outputs]))
+        return [[next(solved) for _ in outputs] for _ in arms]
+
+    def by_arm(member: Member) -> list[Solution]:
+        problem = member.problem(X)  # under ovo, each pair has few of the rows
+        if arms[0].solver == "sgd":
+            return [sgd.train(problem, arm.strength, arm.sgd, arm.seed)[0] for arm in arms]
+        if arms[0].penalty == "l1":
+            path = L1Path(problem)
+            return [path.restart().solve(arm.strength, hint=member.start) for arm in arms]
+        return solve_together(problem.X, [replace(member, loss=problem.loss, ridge=arm.strength) for arm in arms])
+
+    return list(map(list, zip(*map(by_arm, members))))
 
 
 def _target(arm: Arm, y: Array) -> Array:

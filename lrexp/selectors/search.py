@@ -59,7 +59,7 @@ class Search:
         if not matrix.is_sparse(X):
             return self._by_column[features].T
         taken = self._by_column[:, features]
-        is_small = X.shape[0] * len(features) < max(8 * taken.nnz, 50_000)
+        is_small = X.shape[0] * len(features) < max((3 if X.nnz > 300_000 else 8) * taken.nnz, 50_000)
         return taken.toarray() if is_small else taken.tocsr()
 
     def gram(self, features: Array, curvature: Array) -> Array:

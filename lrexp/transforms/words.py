@@ -30,15 +30,21 @@ class Words:
         return cls(terms, factors, np.column_stack([spans[texts], spans[1:][texts]]))
 
     def apply(self, X: Matrix) -> Matrix:
-        X = matrix.sparse(X).copy()
+        X = matrix.sparse(X)
+        values = X.data.copy()
         for start, end in self.spans:
             own = np.flatnonzero((X.indices >= start) & (X.indices < end)) if end - start < X.shape[1] else slice(None)
-            values = self.factors[X.indices[own]] * (1 if self.terms == "presence" else X.data[own])
+            if self.terms == "presence":
+                values[own] = 1
+            if (self.factors[start:end] != 1).any():
+                values[own] *= self.factors[X.indices[own]]
             if self.terms == "tf-idf":  # each text gets length 1
                 rows = matrix.entry_rows(X.indptr)[own]
-                values = matrix.divided(values, np.sqrt(np.bincount(rows, values**2))[rows])
-            X.data[own] = values
-        X.eliminate_zeros()
+                values[own] = matrix.divided(values[own], np.sqrt(np.bincount(rows, values[own] ** 2))[rows])
+        X = matrix.with_values(X, values)
+        if not values.all():
+            X = X.copy()  # its indices are shared
+            X.eliminate_zeros()
         return X
 
 

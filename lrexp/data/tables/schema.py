@@ -12,7 +12,7 @@ from lrexp.data.spec import DataSpec, Rows, bounded
 from lrexp.matrix import Array, Matrix
 from lrexp.threads import ordered_map
 
-_ROWS_AT_ONCE = 4_000  # few enough to transpose within the cache
+_CELLS_AT_ONCE = 300_000  # few enough to transpose within the cache
 
 
 @dataclass
@@ -102,23 +102,22 @@ class TableSchema:
 
 
 def _dense(fields: list[Field], parts: Sequence[Array | None], rows: int, jobs: int) -> Array:
-    X = np.empty((rows, sum(column.width for column in fields)))
+    starts = matrix.starts_of(np.array([column.width for column in fields])).tolist()
+    X, step = np.empty((rows, starts[-1])), max(_CELLS_AT_ONCE // starts[-1], 1_000)
 
     def fill(first: int) -> None:
-        span, start = slice(first, first + _ROWS_AT_ONCE), 0
+        span = slice(first, first + step)
         by_feature = np.empty(X[span].shape[::-1])
-        for column, part in zip(fields, parts):
-            features = by_feature[start : start + column.width]
-            start += column.width
+        for column, part, start, end in zip(fields, parts, starts, starts[1:]):
             if column.kind == "category":
-                features[:] = 0 if part is None else part[span] == np.arange(column.width)[:, None]
+                by_feature[start:end] = 0 if part is None else part[span] == np.arange(end - start)[:, None]
             else:
-                features[0] = np.nan if part is None else part[span]
+                by_feature[start] = np.nan if part is None else part[span]
                 if column.flagged:
-                    features[1] = 0 if part is None else np.isnan(part[span])
+                    by_feature[start + 1] = 0 if part is None else np.isnan(part[span])
         X[span] = by_feature.T
 
-    list(ordered_map(fill, range(0, rows, _ROWS_AT_ONCE), jobs))
+    list(ordered_map(fill, range(0, rows, step), jobs))
     return X
 
 

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_MOST_HELPERS = 7
+_here = threading.local()
 
 
 def available_cores() -> int:
@@ -39,3 +41,37 @@ def ordered_map(
         pool.shutdown()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class SharingPool(ThreadPoolExecutor):
+    """Its tasks can hand parts of their work to threads that have run out of tasks, by `shared_map`."""
+
+    def __init__(self, jobs: int) -> None:
+        super().__init__(jobs, initializer=lambda: setattr(_here, "pool", self))
+        self.jobs = jobs
+
+
+def shared_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """`map`, with the help of any idle threads of the pool that this runs in."""
+    pool: SharingPool | None = getattr(_here, "pool", None)
+    if pool is None or pool.jobs == 1:
+        return list(map(function, items))
+    taking, outcomes = threading.Lock(), dict[int, Outcome]()
+    work = [(enumerate(items), function)]  # emptied at the end, since a helper that stays queued must hold no data
+
+    def work_through() -> None:
+        numbered, do = work[0]
+        while True:
+            with taking:
+                taken = next(numbered, None)
+            if taken is None:
+                return
+            outcomes[taken[0]] = do(taken[1])
+
+    helpers = [pool.submit(work_through) for _ in range(min(pool.jobs - 1, _MOST_HELPERS))]
+    work_through()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    work.clear()
+    return [outcomes.pop(number) for number in range(len(outcomes))]

@@ -232,9 +232,9 @@ def test_resume_equals_an_unbroken_run_and_reuses_nothing_stale(monkeypatch, edi
         monkeypatch.setattr("lrexp.experiment.checkpoints.code_version", lambda: "another")
     elif edit == "a stored task":
         os.truncate(saved_tasks()[0], 100)
-    lrexp.run(sweep)
+    lrexp.run(sweep, jobs=1)
     resumed = len(tasks_run)
-    lrexp.run(sweep, results="unbroken")
+    lrexp.run(sweep, results="unbroken", jobs=1)
     assert len(tasks_run) - 2 * resumed == {"nothing": 3, "a stored task": 2}.get(edit, 0)
     assert tables("c") == tables("c", "unbroken")
     assert (tables("c") != tables("c", "unedited")) == (edit in ("data", "config"))

@@ -2,13 +2,13 @@
 
 import dataclasses
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lrexp import limits
 from lrexp.arm import AXES, Arm
+from lrexp.cached import cached
 from lrexp.config import keys
 from lrexp.config.keys import Shape
 from lrexp.config.loading import Config
@@ -32,7 +32,7 @@ class Entry:
     shown: Arm  # with TUNED for the keys that vary among the candidates
     candidates: tuple[Arm, ...]
 
-    @cached_property
+    @cached
     def rivals(self) -> list[Arm]:
         """Tuning never chooses a control over a real selector."""
         return [arm for arm in self.candidates if not _is_control(arm)] or list(self.candidates)

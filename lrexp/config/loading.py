@@ -5,11 +5,11 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from lrexp.arm import Schedule, keys_of
+from lrexp.cached import cached
 from lrexp.config import readers, yaml_tree
 from lrexp.config.keys import LISTED, OPTIONS
 from lrexp.config.yaml_tree import Node
@@ -64,7 +64,7 @@ class Config:
     def swept(self) -> list[str]:
         return [key for key in LISTED if len(self.axis(key)) > 1]
 
-    @cached_property
+    @cached
     def shown_keys(self) -> list[str]:
         """The keys that tables show for each arm, unless they mean nothing to any."""
         shown = {*self.swept, "threshold", "chi2"} - set(ALWAYS_SHOWN)
@@ -78,7 +78,7 @@ class Config:
             return named[0]
         return f"chi2-{self.axis('chi2')[0]}"
 
-    @cached_property
+    @cached
     def data_names(self) -> list[str]:
         paths = [spec.train for spec in self.axis("data")]
         names = [file_stem(path) for path in paths]
@@ -88,7 +88,7 @@ class Config:
             names = [f"{name}-{at}" if times[name.casefold()] > 1 else name for at, name in enumerate(names, 1)]
         return names
 
-    @cached_property
+    @cached
     def model_keys(self) -> list[str]:
         """The swept keys that tell models on all features apart."""
         return [key for key in self.swept if key in ("data", *keys_of("prepare", "model"))]

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.data import labels
 from lrexp.data.ids import IdSchema
 from lrexp.data.inputs import Input, Memory, opened
@@ -42,7 +42,7 @@ class Dataset:
     unlabelled: int = 0  # training and test rows that were left out
     labelled: Array | None = None  # for each row of the training file, where some were left out
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return self.schema.names
 

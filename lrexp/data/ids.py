@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
+from lrexp.cached import cached
 from lrexp.data.inputs import Input, Memory, opened
 from lrexp.data.recognise import is_arff
 from lrexp.data.source import Source
@@ -22,7 +22,7 @@ class IdSchema:
     given_names: list[str] | None = None
     label: str | None = None  # the attribute that holds it, in ARFF
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return self.given_names or list(map(str, self.ids.tolist()))
 

@@ -4,13 +4,13 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.data.source import Source
 from lrexp.data.spec import InMemory, Rows
 from lrexp.errors import InputError, counted, note, printable
@@ -72,7 +72,7 @@ class Memory:
         self.is_frame = hasattr(self._X, "__arrow_c_stream__") or hasattr(self._X, "columns")
         self.kind = "data frame" if self.is_frame else "array"
 
-    @cached_property
+    @cached
     def X(self) -> Matrix:
         X: Matrix
         try:
@@ -101,7 +101,7 @@ class Memory:
     def label_name(self) -> str:
         return str(getattr(self._y, "name", None) or "label")
 
-    @cached_property
+    @cached
     def labels(self) -> Array | None:
         if self._y is None:
             return None
@@ -119,7 +119,7 @@ class Memory:
             raise InputError(f"{self.name}: y holds an infinite value; mend it")
         return numbers
 
-    @cached_property
+    @cached
     def frame(self) -> Any:
         """As an Arrow table, without separate labels."""
         import pyarrow as pa

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lrexp.engine.gram import gram_cost
 from lrexp.engine.passes import Passes
 from lrexp.engine.problem import TOLERANCE, Member, Problem, Solution
 from lrexp.matrix import Array, Matrix
+from lrexp.threads import shared_map
 
 _SMALL = 300_000  # stored values, up to which a step's cost is mostly Python's
 _MOST_STEPS = 1_000
@@ -29,11 +31,26 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
             wide.setdefault((id(member.loss.weights), columns, member.bias), []).append(member)
     for alike in wide.values():
         solutions.update(zip(alike, _among_rows(X, alike)))
+    moments = cache(lambda: np.array(matrix.column_moments(X if matrix.is_sparse(X) else X[:: len(X) // 4_000 | 1])))
+
+    def solved(narrowed: tuple[list[Member], Array, Matrix]) -> list[tuple[Member, Solution]]:
+        batch, held, part = narrowed
+        places = np.zeros(X.shape[1], np.int32)
+        places[held] = np.arange(len(held))
+        within = [replace(m, columns=places if m.columns is None else places[m.columns]) for m in batch]
+        return list(zip(batch, _solve_batch(part, within, lambda: moments()[:, held])))
+
+    batches = list(_batches(X, [member for member in members if member.ridge and member not in solutions]))
+    solutions.update(chain(*(shared_map if len(batches) > 1 else map)(solved, _with_their_columns(X, batches))))
+    return [solutions.get(member) or _exactly(X, member, member.start) for member in members]
+
+
+def _with_their_columns(X: Matrix, batches: list[list[Member]]) -> Iterator[tuple[list[Member], Array, Matrix]]:
+    """Each batch with columns that hold all its members', and the matrix of those."""
     held, part = np.arange(X.shape[1]), X
     # The better half of a sparse matrix's columns holds most of its values, so a copy would cost much and spare little.
     worth_copying = 0.5 if matrix.is_sparse(X) and X.nnz > _SMALL else 0.9
-    moments = cache(lambda: np.array(matrix.column_moments(X if matrix.is_sparse(X) else X[:: len(X) // 4_000 | 1])))
-    for batch in _batches(X, [member for member in members if member.ridge and member not in solutions]):
+    for batch in batches:
         is_used = np.zeros(X.shape[1], bool)
         for member in batch:
             is_used[slice(None) if member.columns is None else member.columns] = True
@@ -41,11 +58,7 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
             # Batches come from wide to narrow, so the last one's columns often hold this one's.
             held, part = (held, part) if is_used[held].sum() == is_used.sum() else (np.arange(X.shape[1]), X)
             held, part = held[is_used[held]], matrix.take_columns(part, np.flatnonzero(is_used[held]))
-        places = np.zeros(X.shape[1], np.int32)
-        places[held] = np.arange(len(held))
-        within = [replace(m, columns=places if m.columns is None else places[m.columns]) for m in batch]
-        solutions.update(zip(batch, _solve_batch(part, within, lambda held=held: moments()[:, held])))
-    return [solutions.get(member) or _exactly(X, member, member.start) for member in members]
+        yield batch, held, part
 
 
 def _exactly(X: Matrix, member: Member, hint: Array | None) -> Solution:

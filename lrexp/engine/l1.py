@@ -1,10 +1,9 @@
 """L1 penalties, along a path: each is solved on a working set of columns, and then checked on all."""
 
-from functools import cached_property
-
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.engine.batch import solve_together
 from lrexp.engine.losses import Point
 from lrexp.engine.problem import Member, Problem, Solution
@@ -89,7 +88,7 @@ class L1Path:
         self._solver = ProximalNewton(problem, self._coefficients[rows], self._point, self.gradient[rows])
         return self._solver
 
-    @cached_property
+    @cached
     def _sizes(self) -> Array:
         """About how many values each column stores."""
         X = self.problem.X
@@ -98,7 +97,7 @@ class L1Path:
         stride = X.nnz // 200_000 | 1
         return np.bincount(X.indices[::stride], minlength=X.shape[1]) * stride
 
-    @cached_property
+    @cached
     def _by_column(self) -> Matrix:
         X = self.problem.X
         return X.tocsc() if matrix.is_sparse(X) else matrix.transposed(X)

@@ -5,7 +5,6 @@ LLVM lowers its vectors to whatever the processor has, so this needs no particul
 (items, lanes), and `at` counts an array's values from its start.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from lrexp.cached import cached
 from lrexp.compiled import Kernel
 from lrexp.matrix import Array, Matrix
 
@@ -161,7 +161,7 @@ class Products:
         self._parts = [slice(start, start + len(self._lanes)) for start in range(0, vectors, len(self._lanes))]
         self._weights, self._room = [self._zeros(X.shape[1] + 1) for _ in self._parts], self._zeros(most_rows)
 
-    @cached_property
+    @cached
     def _sums(self) -> list[Array]:
         return [self._zeros(self.X.shape[1] + 1) for _ in self._parts]
 

@@ -5,11 +5,11 @@ Z, y and the weights may have one more axis in front, for the members of a batch
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from lrexp.cached import cached
 from lrexp.matrix import Array
 
 TAIL_STEP = 0.2
@@ -29,16 +29,16 @@ class Point:
     find_curvature: Callable[[], Array]
     find_coupling: Callable[[], Array | None] = lambda: None
 
-    @cached_property
+    @cached
     def value(self) -> Array:
         """A number, or one for each member."""
         return self.find_value()
 
-    @cached_property
+    @cached
     def curvature(self) -> Array:
         return self.find_curvature()
 
-    @cached_property
+    @cached
     def coupling(self) -> Array | None:
         return self.find_coupling()
 
@@ -51,7 +51,7 @@ class Point:
         """A vector whose squared length is the second derivative along U, free of cancellation."""
         return (np.sqrt(self.curvature if self.coupling is None else self._expectation) * self._relative(U)).ravel()
 
-    @cached_property
+    @cached
     def _expectation(self) -> Array:
         """Under softmax, weight × probability."""
         assert self.coupling is not None
@@ -96,7 +96,7 @@ class Loss:
 class Logistic(Loss):
     """Σ weight · log(1 + exp(∓z)), for y in {0, 1}."""
 
-    @cached_property
+    @cached
     def _signs(self) -> tuple[Array, Array]:
         away = 1 - 2 * self.y.astype(self.weights.dtype)  # the direction in which z is wrong
         return away, away * self.weights
@@ -129,7 +129,7 @@ class Logistic(Loss):
 class Softmax(Loss):
     """Σ weight · (log Σ_k exp(z_k) - z_y), for y in 0 .. outputs - 1. It is fastest with Z stored class by class."""
 
-    @cached_property
+    @cached
     def _targets(self) -> Array:
         return ((self.y[..., None, :] == np.arange(self.outputs)[:, None]) * self.weights[..., None, :]).mT
 

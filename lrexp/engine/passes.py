@@ -1,12 +1,12 @@
 """One pass over a matrix for many coefficient vectors: scores, then a loss, then the gradient, block by block."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.matrix import Array, Matrix
 
 if TYPE_CHECKING:
@@ -94,11 +94,11 @@ class Passes:
                 own[:-1] -= own[-1] * centre
         return gradient.astype(dtype, copy=False)
 
-    @cached_property
+    @cached
     def _double(self) -> list[Matrix]:
         return [self.X] if len(self.blocks) == 1 else [self.X[rows] for rows in self.blocks]
 
-    @cached_property
+    @cached
     def _single(self) -> list[Matrix]:
         if matrix.is_sparse(self.X):
             return [X.astype(np.float32) for X in self._double]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.engine.losses import Loss, Point
 from lrexp.matrix import Array, Matrix
 
@@ -66,19 +66,19 @@ class Problem:
             gradient[-1] = by_scores.sum(axis=0)
         return gradient
 
-    @cached_property
+    @cached
     def step_cost(self) -> float:
         """Rough nanoseconds for scores, loss and gradient. Solvers plan by it, never by the clock."""
         rows, outputs = self.X.shape[0], self.loss.outputs
         per_value = 2.0 + 0.6 * (outputs - 1) if matrix.is_sparse(self.X) else 0.7 + 0.15 * (outputs - 1)
         return matrix.stored(self.X).size * per_value + 10 * (rows + self.X.shape[1]) * outputs + 100_000
 
-    @cached_property
+    @cached
     def tolerance(self) -> float:
         """Where steps cost next to nothing, a few more buy digits that other solvers also show."""
         return TOLERANCE / 500 if self.step_cost < 300_000 else TOLERANCE
 
-    @cached_property
+    @cached
     def _transposed(self) -> Matrix:
         return self.X.T
 

@@ -1,10 +1,9 @@
 """Proximal Newton for L1 penalties."""
 
-from functools import cached_property
-
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.engine import coordinates, hessian
 from lrexp.engine.losses import Point
 from lrexp.engine.problem import Problem, Solution
@@ -105,7 +104,7 @@ class ProximalNewton:
                 return True
         return False
 
-    @cached_property
+    @cached
     def _by_column(self) -> Matrix:
         X = self.problem.X
         if matrix.is_sparse(X):

@@ -7,10 +7,11 @@ is all that the tests need.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from lrexp.cached import cached
 from lrexp.matrix import Array, divided
 
 
@@ -31,17 +32,17 @@ class Predictions:
         """Of two classes, the positive one says all."""
         return range(self.classes == 2, self.classes)
 
-    @cached_property
+    @cached
     def confusion(self) -> Array:
         cells = np.bincount(self.truth * self.classes + self.predicted, minlength=self.classes**2)
         return cells.reshape(self.classes, -1)
 
-    @cached_property
+    @cached
     def own_probability(self) -> Array:
         assert self.probabilities is not None
         return self.probabilities.T.ravel().take(self.truth * len(self.truth) + np.arange(len(self.truth)))
 
-    @cached_property
+    @cached
     def rankings(self) -> list["Ranking"]:
         assert self.probabilities is not None
         return [Ranking(self.probabilities[:, k], self.truth == k) for k in self.scored_classes]
@@ -55,7 +56,7 @@ class Ranking:
         self.own, self.others = np.sort(scores.compress(is_own)), np.sort(scores.compress(~is_own))
         self.is_contest = bool(len(self.own) and len(self.others))
 
-    @cached_property
+    @cached
     def others_below(self) -> Array:
         return np.searchsorted(self.others, self.own)
 

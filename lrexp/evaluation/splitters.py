@@ -1,11 +1,11 @@
 """Splitters say which rows train and which are held out, and nothing else."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from lrexp.arm import count_of
+from lrexp.cached import cached
 from lrexp.evaluation.folds import Folds, GivenFolds, TimeFolds, blocks_of
 from lrexp.matrix import Array
 from lrexp.selectors.training import InnerSplits
@@ -42,7 +42,7 @@ class CrossValidation:
         """
         return 1.25 if isinstance(self.folds, TimeFolds) else 1.25 + 1 / self.repeats
 
-    @cached_property
+    @cached
     def blocks(self) -> Array:
         """Of the file whose rows are held out."""
         return self.folds.blocks(self.seed)
@@ -101,7 +101,7 @@ class AgainstTestFile(CrossValidation):
     test_groups: Array
     inflation = 1.0
 
-    @cached_property
+    @cached
     def blocks(self) -> Array:
         return blocks_of(self.test_groups, len(self.folds.classes), self.seed)
 

@@ -8,12 +8,12 @@ correction for choosing among arms.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from lrexp.cached import cached
 from lrexp.evaluation.metrics import Metric
 from lrexp.matrix import Array, divided
 from lrexp.streams import Stream
@@ -50,14 +50,14 @@ class Evidence:
     seed: int
     exact_p: Callable[[int, int], float | None] = lambda a, b: None
 
-    @cached_property
+    @cached
     def _root(self) -> Array:
         """R with RRᵀ the arms' covariance."""
         arms, repeats, _ = self.influences.shape
         flat = self.influences.reshape(arms, -1) * math.sqrt(self.inflation / repeats)
         return np.asarray(np.linalg.qr(flat.T, mode="r")).T if arms < flat.shape[1] else flat
 
-    @cached_property
+    @cached
     def _draws(self) -> Array:
         """(arms, draws) of the arms' joint error."""
         return self._root @ Stream.NORMAL_DRAWS.generator([self.seed]).standard_normal((self._root.shape[1], _DRAWS))

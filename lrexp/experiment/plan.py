@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.arm import Arm, keys_of
+from lrexp.cached import cached
 from lrexp.config import grid
 from lrexp.config.grid import Entry
 from lrexp.config.keys import Shape
@@ -47,7 +48,7 @@ class Plan:
     def name(self) -> str:
         return self.config.data_names[self.index]
 
-    @cached_property
+    @cached
     def material(self) -> Material:
         standard = [] if self.config.is_regression else [self.config.chi2]
         in_use = [arm.score for entry in self.entries for arm in entry.candidates if arm.selects]

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ from lrexp import matrix
 from lrexp.errors import note
 from lrexp.experiment.checkpoints import Checkpoints
 from lrexp.experiment.tasks import Material, Task
+from lrexp.threads import SharingPool
 
 Submit = Callable[[Task], Future[Any]]
 _WORTH_SAVING = 0.3  # seconds; before that, a run is quicker to repeat
@@ -24,7 +25,7 @@ def run_task(material: Material, task: Task) -> Any:
 
 @contextmanager
 def on_threads(material: Material, jobs: int) -> Iterator[Submit]:
-    pool = ThreadPoolExecutor(jobs)
+    pool = SharingPool(jobs)
     try:
         yield lambda task: pool.submit(run_task, material, task)
         pool.shutdown()

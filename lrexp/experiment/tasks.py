@@ -21,6 +21,7 @@ from lrexp.fitting.preparing import TrainingRows, prepare
 from lrexp.matrix import Array
 from lrexp.models.decision import cost_matrix
 from lrexp.models.registry import MODELS, Request, fit_models
+from lrexp.threads import shared_map
 from lrexp.transforms.preparation import Preparation
 
 _NO_BITS = np.empty(0, np.uint8)
@@ -80,7 +81,7 @@ class Trial:
         survey = None
         if self.surveyed:
             survey = survey_of(material.dataset.schema, material.scores, *fitted[trained[0]], self.surveyed, True)
-        outcomes = [self._judged(material, s, *fitted[material.splitter.trains_as(s)]) for s in self.splits]
+        outcomes = shared_map(lambda s: self._judged(material, s, *fitted[material.splitter.trains_as(s)]), self.splits)
         return TrialResult(outcomes, survey)
 
     def _judged(self, material: Material, split: Split, preparation: Preparation, fitter: Fitter) -> list[Outcome]:

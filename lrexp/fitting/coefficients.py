@@ -1,11 +1,11 @@
 """A model's weights in the columns' own units, with each category against a reference."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lrexp.arm import Arm
+from lrexp.cached import cached
 from lrexp.data.tables.schema import TableSchema
 from lrexp.fitting.pipeline import Pipeline
 from lrexp.matrix import Array, taken
@@ -47,7 +47,7 @@ class Conversion:
                     self.reference[places] = places[shares[places].round(12).argmax()]
         self.is_reference = self.reference == np.arange(len(features))
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return taken(self._own_names, self._features)
 

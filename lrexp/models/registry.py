@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lrexp import matrix
 from lrexp.arm import Arm
+from lrexp.cached import cached
 from lrexp.matrix import Array, Matrix
 from lrexp.models.model import Model
 
@@ -23,7 +23,7 @@ class Sample:
     classes: list[str]  # empty for a real target
     rows: Array | None = None  # ascending; None for all
 
-    @cached_property
+    @cached
     def y(self) -> Array:
         return self.targets if self.rows is None else self.targets[self.rows]
 
@@ -38,7 +38,7 @@ class Sample:
     def sliced(self, columns: Array | None) -> Matrix:
         return self._copy if columns is None else matrix.take_columns(self._copy, columns)
 
-    @cached_property
+    @cached
     def _copy(self) -> Matrix:
         return self.matrix if self.rows is None else matrix.take_rows(self.matrix, self.rows)
 

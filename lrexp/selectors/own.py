@@ -9,12 +9,12 @@ import traceback
 import types
 import uuid
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lrexp.cached import cached
 from lrexp.errors import InputError, suggestion
 from lrexp.matrix import Array
 from lrexp.selectors.registry import Selector
@@ -44,7 +44,7 @@ class OwnScore(str):
         """Resume compares this. What a callable depends on cannot be known, so it never matches an earlier run."""
         return f"<{self!s} {hashlib.sha256(self._source).hexdigest()}>"
 
-    @cached_property
+    @cached
     def _source(self) -> bytes:
         if self.function:
             return uuid.uuid4().bytes

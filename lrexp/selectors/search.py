@@ -5,12 +5,12 @@ search serves every `keep`, and gives each the features that it would get alone.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from lrexp import matrix
 from lrexp.arm import Arm
+from lrexp.cached import cached
 from lrexp.engine.gram import inverse_root
 from lrexp.engine.hessian import sampled_gram
 from lrexp.matrix import Array, Matrix
@@ -46,7 +46,7 @@ class Search:
     most: int
     _gram: tuple[Array, Array] | None = field(default=None, init=False)
 
-    @cached_property
+    @cached
     def weights(self) -> Array:
         return row_weights(self.arm.reweight, self.training.y, self.training.classes)
 
@@ -71,7 +71,7 @@ class Search:
             self._gram = curvature / total, sampled_gram(X, curvature / total, rows)
         return total * self._gram[1][features][:, features]
 
-    @cached_property
+    @cached
     def _by_column(self) -> Matrix:
         return self.training.X.tocsc() if matrix.is_sparse(self.training.X) else matrix.transposed(self.training.X)
 
@@ -98,7 +98,7 @@ class Tests:
         waiting = np.setdiff1d(self._units.free, active, assume_unique=True)
         self.waiting = waiting[best_first(self.marginal[waiting])]
 
-    @cached_property
+    @cached
     def pool(self) -> Array:
         """The waiting units that are worth an exact test."""
         sizes = self._units.sizes[self.waiting]
@@ -113,7 +113,7 @@ class Tests:
         waits = len(self.waiting) and self._units.sizes[self.waiting[0]] > _POOL_FEATURES
         return len(self._W) <= _POOL_FEATURES and not waits
 
-    @cached_property
+    @cached
     def _quadratic(self) -> tuple[Array, Array, Array]:
         """H and b, and each of their features' unit."""
         features = self._search.features(np.append(self._active, self.pool))

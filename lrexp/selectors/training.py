@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.matrix import Array, Matrix
 from lrexp.models.registry import Sample
 from lrexp.selectors.bins import Bins, quantile_bins
@@ -21,7 +22,7 @@ class Training(Sample):
     inner_splits: Callable[[], InnerSplits] = list
     grouping: Grouping = field(default_factory=Grouping)
 
-    @cached_property
+    @cached
     def occurring(self) -> Array:
         """The matrix's columns that are not all zero in these rows. Selectors see only those."""
         if self.rows is None:
@@ -30,16 +31,16 @@ class Training(Sample):
             return np.arange(self.matrix.shape[1])
         return np.flatnonzero(self._all_mass.any(axis=1))
 
-    @cached_property
+    @cached
     def X(self) -> Matrix:
         """A copy, where the matrix is shared."""
         return matrix.without_empty_columns(self.sliced(None), self.occurring)
 
-    @cached_property
+    @cached
     def units(self) -> Units:
         return Units(self.grouping, self.occurring)
 
-    @cached_property
+    @cached
     def class_sizes(self) -> Array:
         return np.bincount(self.y, minlength=len(self.classes)).astype(float)
 
@@ -47,7 +48,7 @@ class Training(Sample):
         """How `combine: mean` weighs the classes' scores."""
         return self.class_sizes / len(self.y) if combine == "mean" else None
 
-    @cached_property
+    @cached
     def moments(self) -> tuple[Array, Array]:
         return matrix.column_moments(self.X)
 
@@ -60,7 +61,7 @@ class Training(Sample):
         """The sum of |x| in each class: (features, classes)."""
         return self._all_mass[self.occurring]
 
-    @cached_property
+    @cached
     def _all_mass(self) -> Array:
         X, classes, weights = self.matrix, max(len(self.classes), 1), self.spread(np.ones(len(self.y)))
         y = self.targets if self.classes else np.zeros(len(weights), np.int64)
@@ -71,7 +72,7 @@ class Training(Sample):
             np.add, (matrix.class_sums(np.abs(X[r]), y[r], classes, weights[r]) for r in matrix.row_blocks(X))
         )
 
-    @cached_property
+    @cached
     def bins(self) -> Bins:
         return quantile_bins(self.X, self.units, int(self.class_sizes.min()))
 

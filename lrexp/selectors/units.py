@@ -1,11 +1,11 @@
 """Units are what selectors rank and `keep` counts: single features, or all the features of a column."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from lrexp import matrix
+from lrexp.cached import cached
 from lrexp.matrix import Array
 
 
@@ -36,7 +36,7 @@ class Units:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @cached_property
+    @cached
     def _by_unit(self) -> tuple[Array, Array]:
         return np.argsort(self.of, kind="stable"), matrix.starts_of(self.sizes)
 
@@ -51,7 +51,7 @@ class Units:
         order, starts = self._by_unit
         return how.reduceat(by_feature[order], starts[:-1]) if self.are_columns else by_feature
 
-    @cached_property
+    @cached
     def degrees(self) -> Array:
         """A column's categories add up to a constant, so one of them says nothing new."""
         return self.sizes - (self.reduced(np.add, self.is_category * 1) > 1)

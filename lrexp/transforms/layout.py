@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 
+from lrexp.cached import cached
 from lrexp.data.dataset import Schema
 from lrexp.data.tables.schema import TableSchema
 from lrexp.errors import InputError, quoted, suggestion
@@ -69,7 +69,7 @@ class Layout:
             found += [np.array(features, np.int64), np.flatnonzero(np.isin(self.sources[0], columns))]
         return np.unique(np.concatenate([np.empty(0, np.int64), *found]))
 
-    @cached_property
+    @cached
     def _places(self) -> dict[str, tuple[list[int], list[int]]]:
         places: dict[str, tuple[list[int], list[int]]] = {}
         for side, names in enumerate((self.names, self.column_names)):
@@ -77,7 +77,7 @@ class Layout:
                 places.setdefault(name, ([], []))[side].append(place)
         return places
 
-    @cached_property
+    @cached
     def _places_in_any_case(self) -> dict[str, tuple[list[int], list[int]]]:
         return {name.casefold(): places for name, places in self._places.items()}
 
@@ -97,7 +97,7 @@ class Layout:
         expansions.check_size(self.step.name, expansions.term_count(taken, degree, gap), 0)
         return expansions.terms(taken, degree, gap)
 
-    @cached_property
+    @cached
     def kinds(self) -> Array:
         if self.before is None or self.step is None:
             if not isinstance(self.schema, TableSchema):
@@ -122,7 +122,7 @@ class Layout:
                 made.append(np.where(larger <= Kind.VALUE, larger, Kind.OTHER))
         return np.concatenate([kinds[left], *made])
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return self.schema.names if self.before is None else self.renamed(self.before.names)
 
@@ -141,7 +141,7 @@ class Layout:
             return [changed.get(j, name) for j, name in enumerate(names)]
         return [names[j] for j in left] + made
 
-    @cached_property
+    @cached
     def sources(self) -> Sources:
         """The products of two columns are a column of their own."""
         if self.before is None or self.step is None:
@@ -165,13 +165,13 @@ class Layout:
     def input_count(self) -> int:
         return len(self.schema.fields) if isinstance(self.schema, TableSchema) else self.schema.feature_count
 
-    @cached_property
+    @cached
     def input_names(self) -> list[str]:
         return (
             [field.name for field in self.schema.fields] if isinstance(self.schema, TableSchema) else self.schema.names
         )
 
-    @cached_property
+    @cached
     def column_names(self) -> list[str]:
         return self.input_names + ["*".join(self.input_names[j] for j in column) for column in self.sources[1]]
 

@@ -4,10 +4,10 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from lrexp.cached import cached
 from lrexp.data.tables import arrays
 from lrexp.data.tables.columns import Column
 from lrexp.matrix import Array
@@ -37,7 +37,7 @@ class Cells:
     def __len__(self) -> int:
         return self.table.num_rows
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return self.table.column_names
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lrexp.cached import cached
 from lrexp.data import labels
 from lrexp.data.spec import DATE_ORDERS
 from lrexp.data.tables import arrays, dates
@@ -32,7 +33,7 @@ class Levels:
     texts: list[str]
     places: Array
 
-    @cached_property
+    @cached
     def counts(self) -> Array:
         return np.bincount(self.places + 1, minlength=len(self.texts) + 1)[1:]
 
@@ -63,7 +64,7 @@ class Column:
             return False
 
     def prepare(self) -> None:
-        """What `numbers` starts with. It refuses nothing and, unlike a cached property, takes no lock."""
+        """What `numbers` starts with. It refuses nothing."""
         if self._cast is None and self._is_text and self._decimal != "," and self._stated_missing is None:
             self._cast = plain_numbers(self._values)
 
@@ -94,7 +95,7 @@ class Column:
             kept = list(map(labels.unquoted, kept))
         return Levels(kept, np.append(np.where(is_gap, -1, np.cumsum(np.logical_not(is_gap)) - 1), -1)[places])
 
-    @cached_property
+    @cached
     def numbers(self) -> Array | None:
         """The column as floats, NaN where missing. None if some cell is not a number."""
         kind = self._values.type
@@ -159,7 +160,7 @@ class Column:
             self.doubt = f"read {quoted(text)} in column {quoted(self.name)} as {readings[mark][example]:g}"
         return mark
 
-    @cached_property
+    @cached
     def days(self) -> Array | None:
         """The column as days since 1970, NaN where missing. None unless its first values are mostly dates."""
         if pa.types.is_timestamp(self._values.type) or pa.types.is_date(self._values.type):
@@ -206,7 +207,7 @@ class Column:
             row = int((self._levels.places == self._levels.texts.index("NA")).argmax())
             raise self.refusal(row, "may be a category or a missing cell; set data.missing to [] or to [NA]")
 
-    @cached_property
+    @cached
     def number_share(self) -> float:
         """The share of filled cells that a person would read as numbers."""
         levels = self.levels(known=())
@@ -236,21 +237,21 @@ class Column:
         """Where a file has real nulls, NA is a word like any other."""
         return ("", "?") if self._has_nulls and self._stated_missing is None else self._missing
 
-    @cached_property
+    @cached
     def _text(self) -> Any:
         try:
             return self._values if self._is_text else self._values.cast(arrays.TEXT)
         except pa.ArrowException:
             raise self.refusal(0, "is neither a number nor text; list the column under data.drop") from None
 
-    @cached_property
+    @cached
     def _levels(self) -> Levels:
         padded, places = arrays.distinct(self._text)
         cells = padded.to_pylist()
         texts, merged = labels.distinct(np.array([cell.strip() for cell in cells], object))
         return Levels(texts, places if len(texts) == len(cells) else np.append(merged, -1)[places])
 
-    @cached_property
+    @cached
     def _first_texts(self) -> list[str]:
         """A few distinct cells that are no gaps: enough to rule out most kinds cheaply."""
         cells = self._text.slice(0, 5_000).unique().slice(0, 30).to_pylist()
@@ -265,7 +266,7 @@ class Column:
             text = pc.replace_substring_regex(text, r"^'(.*)'$", r"\1")
         return pc.if_else(pc.is_in(text, _as_array(self._missing)), pa.nulls(1, text.type)[0], text)
 
-    @cached_property
+    @cached
     def _written(self) -> tuple[Written, Array]:
         texts, places = arrays.distinct(self._filled)
         return Written(texts), places

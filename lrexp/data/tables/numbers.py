@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lrexp.cached import cached
 from lrexp.data.tables import arrays
 from lrexp.matrix import Array
 
@@ -77,7 +77,7 @@ class Written:
     def matching(self, pattern: str) -> Array:
         return arrays.to_numpy(pc.match_substring_regex(self.texts, pattern))
 
-    @cached_property
+    @cached
     def _bare(self) -> Any:
         return pc.replace_substring_regex(self.texts, f"{_UNIT}|[{_SPACES}'’)]", "")
 

@@ -4,8 +4,9 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -54,7 +55,7 @@ class SharingPool(ThreadPoolExecutor):
 def shared_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """`map`, with the help of any idle threads of the pool that this runs in."""
     pool: SharingPool | None = getattr(_here, "pool", None)
-    if pool is None or pool.jobs == 1:
+    if pool is None or pool.jobs == 1 or (isinstance(items, Sized) and len(items) < 2):
         return list(map(function, items))
     taking, outcomes = threading.Lock(), dict[int, Outcome]()
     work = [(enumerate(items), function)]  # emptied at the end, since a helper that stays queued must hold no data
@@ -68,7 +69,8 @@ def shared_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> li
                 return
             outcomes[taken[0]] = do(taken[1])
 
-    helpers = [pool.submit(work_through) for _ in range(min(pool.jobs - 1, _MOST_HELPERS))]
+    # The context holds numpy's error state.
+    helpers = [pool.submit(copy_context().run, work_through) for _ in range(min(pool.jobs - 1, _MOST_HELPERS))]
     work_through()
     for helper in helpers:
         if not helper.cancel():

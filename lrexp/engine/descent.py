@@ -48,7 +48,7 @@ class _Objective:
         place_of = [list(distinct).index(id(loss.weights)) for loss in losses]
         ys = [losses[0].y] if all(loss.y is losses[0].y for loss in losses) else [loss.y for loss in losses]
 
-        @lru_cache(1)  # all blocks' weights would take as much memory as a second matrix
+        @lru_cache(2)  # all blocks' weights would take as much memory as a second matrix
         def loss_of(block: int) -> Loss:
             rows = passes.blocks[block]
             return replace(losses[0], y=np.array([y[rows] for y in ys]), weights=weights[place_of, rows])
@@ -56,25 +56,28 @@ class _Objective:
         self._loss_of = loss_of
 
     def at(self, coefficients: Array, with_curvature: bool, with_value: bool = True) -> _State:
-        (members, outputs, width), value = coefficients.shape, np.zeros(len(coefficients))
+        (members, outputs, width), blocks = coefficients.shape, self.passes.blocks
+        values, totals = np.zeros((len(blocks), members)), np.zeros((len(blocks), members * outputs))
         if with_curvature:
-            self.curvature, self.total_curvature = np.zeros(self.passes.X.shape[0]), np.zeros((members, outputs))
+            self.curvature = np.zeros(self.passes.X.shape[0])
 
         def residuals(block: int, Z: Array) -> Array:
             point = self._loss_of(block).at(Z.reshape(members, outputs, -1).mT)
-            value[:] += point.value if with_value else 0
+            values[block] = point.value if with_value else 0
             if with_curvature:
                 by_vector = point.curvature.mT.reshape(Z.shape)
-                self.curvature[self.passes.blocks[block]] = np.ones(len(Z), Z.dtype) @ by_vector
-                self.total_curvature += (by_vector @ np.ones(Z.shape[1], Z.dtype)).reshape(members, outputs)
+                self.curvature[blocks[block]] = np.ones(len(Z), Z.dtype) @ by_vector
+                totals[block] = by_vector @ np.ones(Z.shape[1], Z.dtype)
             return point.gradient.mT.reshape(Z.shape)
 
         gradient = self.passes.gradient(coefficients.reshape(-1, width), residuals).reshape(coefficients.shape)
+        if with_curvature:
+            self.total_curvature = totals.sum(axis=0).reshape(members, outputs)
         pull = self.ridges.astype(self.dtype)[:, None, None] * coefficients
         pull[..., -1] = 0
         gradient += pull
         gradient *= self.masks[:, None]
-        return _State(coefficients, value + _dots(pull, coefficients) / 2, gradient)
+        return _State(coefficients, values.sum(axis=0) + _dots(pull, coefficients) / 2, gradient)
 
 
 class Descent:

@@ -1,6 +1,8 @@
 """One pass over a matrix for many coefficient vectors: scores, then a loss, then the gradient, block by block."""
 
 from collections.abc import Callable
+from functools import partial, reduce
+from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,13 +10,14 @@ import numpy as np
 from lrexp import matrix
 from lrexp.cached import cached
 from lrexp.matrix import Array, Matrix
+from lrexp.threads import shared_map
 
 if TYPE_CHECKING:
     from lrexp.engine.lanes import Products
 
 Residuals = Callable[[int, Array], Array]  # from a block's number and scores (vectors, rows) to the loss's gradient
 _BLOCK_SCORES, _BLOCK_CELLS = 100_000, 400_000  # a block should stay in the cache, and still keep numpy busy
-_WORTH_LANES = 300_000  # stored values
+_WORTH_LANES, _WORTH_HALVING = 300_000, 1_000_000  # stored values
 
 
 def _suits_lanes(X: Matrix) -> bool:
@@ -47,7 +50,7 @@ class Passes:
         if matrix.is_sparse(X) and (rows * width <= 3 * X.nnz or rows * width <= min(10 * X.nnz, 1_000_000)):
             X = X.toarray()
         self.X = X
-        self._products: Products | None = None
+        self._products: dict[range, Products] = {}
         mean, variance = moments
         self.centre = mean if is_centred else np.zeros(width)
         self.mean_squares = variance + (mean - self.centre) ** 2
@@ -59,7 +62,11 @@ class Passes:
         )
         if matrix.is_sparse(X):  # each block brings all the weights into the cache, or makes a whole gradient
             step = max(step, min(width // 3, 20_000) if self._uses_lanes else 4 * width)
-        self.blocks = [slice(start, min(start + max(step, 256), rows)) for start in range(0, rows, max(step, 256))]
+        step = min(max(step, 256), -(-rows // 2) if matrix.stored(X).size >= _WORTH_HALVING else rows)
+        self.blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+        # A run with few vectors has few tasks, so a second core may be free. The halves never depend on whether it is.
+        count, is_halved = len(self.blocks), vectors <= 8 and matrix.stored(X).size >= _WORTH_HALVING
+        self._parts = [range(count // 2), range(count // 2, count)] if is_halved and count > 1 else [range(count)]
 
     def cost(self, vectors: int) -> float:
         """Rough nanoseconds for a step."""
@@ -72,23 +79,22 @@ class Passes:
 
     def gradient(self, coefficients: Array, residuals: Residuals) -> Array:
         """In the coefficients' precision."""
-        dtype, W, by_bias = coefficients.dtype, coefficients, np.zeros(len(coefficients))
+        dtype, W, by_bias = coefficients.dtype, coefficients, np.zeros((len(self.blocks), len(coefficients)))
         is_rounded_centred = dtype == np.float32 and not matrix.is_sparse(self.X)
         if not is_rounded_centred:
             W, centre = coefficients.copy(), self.centre.astype(dtype, copy=False)
             W[:, -1] -= W[:, :-1] @ centre
 
         def summed(number: int, Z: Array) -> Array:
-            by_bias[:] += (R := residuals(number, Z)) @ np.ones(Z.shape[1], dtype)
+            by_bias[number] = (R := residuals(number, Z)) @ np.ones(Z.shape[1], dtype)
             return R
 
         if self._uses_lanes:
-            gradient = self._by_lanes(W, summed)
+            of_part = partial(self._by_lanes, W, summed)
         else:
-            gradient = np.zeros(W.shape)
-            for number, X in enumerate(self._single if dtype == np.float32 else self._double):
-                gradient[:, :-1] += summed(number, scores(X, W)) @ X
-        gradient[:, -1] = by_bias
+            of_part = partial(_by_products, self._single if dtype == np.float32 else self._double, W, summed)
+        gradient = reduce(iadd, shared_map(of_part, self._parts))
+        gradient[:, -1] = by_bias.sum(axis=0)
         if not is_rounded_centred:
             for own in gradient:
                 own[:-1] -= own[-1] * centre
@@ -104,18 +110,26 @@ class Passes:
             return [X.astype(np.float32) for X in self._double]
         return [np.subtract(X, self.centre, out=np.empty(X.shape, np.float32)) for X in self._double]
 
-    def _by_lanes(self, W: Array, residuals: Residuals) -> Array:
+    def _by_lanes(self, W: Array, residuals: Residuals, part: range) -> Array:
         from lrexp.engine.lanes import Products
 
-        X, products = self.X, self._products
+        X, products = self.X, self._products.pop(part, None)
         if not products or (products.vectors, products.dtype) != (len(W), W.dtype):
-            products = self._products = None  # before the next takes its own memory
-            products = self._products = Products(X, len(W), W.dtype, self.blocks[0].stop)
+            del products  # before the next takes its own memory
+            products = Products(X, len(W), W.dtype, self.blocks[0].stop)
+        self._products[part] = products
         products.use(W)
         # Long sums lose digits in single precision, so they go on in double where that is cheap.
         total = np.zeros(W.shape) if 200 * X.shape[1] < X.nnz / len(self.blocks) else None
-        for number, rows in enumerate(self.blocks):
-            products.add(rows, residuals(number, products.scores(rows)))
+        for number in part:
+            products.add(rows := self.blocks[number], residuals(number, products.scores(rows)))
             if total is not None:
                 total += products.take_sums()
         return products.take_sums() if total is None else total
+
+
+def _by_products(blocks: list[Matrix], W: Array, residuals: Residuals, part: range) -> Array:
+    gradient = np.zeros(W.shape)
+    for number in part:
+        gradient[:, :-1] += residuals(number, scores(blocks[number], W)) @ blocks[number]
+    return gradient

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -75,39 +75,51 @@ class Plan:
         keys = self.config.shown_keys if keys is None else keys
         return {key: self.name if key == "data" else grid.spelled(getattr(arm, key)) for key in keys}
 
+    @property
+    def _is_large(self) -> bool:
+        return matrix.stored(self.dataset.X).size > _SMALL_DATA
+
+    def _family_of(self, arm: Arm) -> tuple[Arm, str | None]:
+        # A selector that needs no full fit gets a task of its own, if its work is worth a thread.
+        uses = SELECTORS[arm.score].uses if arm.refit else "weights"
+        is_alone = uses == "fits" or (uses == "data" and self._is_large)
+        return replace(arm.full_model(), C=None, alpha=None), arm.score if is_alone else None
+
     def families(self, arms: Iterable[Arm]) -> list[tuple[Arm, ...]]:
         """Arms that can share fits. The number of cores never decides this."""
         families: dict[Any, list[Arm]] = {}
-        is_large = matrix.stored(self.dataset.X).size > _SMALL_DATA
         for arm in dict.fromkeys(arms):
-            # A selector that needs no full fit gets a task of its own, if its work is worth a thread.
-            uses = SELECTORS[arm.score].uses if arm.refit else "weights"
-            is_alone = uses == "fits" or (uses == "data" and is_large)
-            family = replace(arm.full_model(), C=None, alpha=None), arm.score if is_alone else None
-            families.setdefault(family, []).append(arm)
+            families.setdefault(self._family_of(arm), []).append(arm)
         return list(map(tuple, families.values()))
 
-    def trials(self, wanted: dict[Split, list[Arm]]) -> list[Trial]:
-        """Splits go together where their fits can share passes over one matrix."""
+    def trials(self, wanted: dict[Split, list[Arm]], surveyed: Iterable[Arm] = ()) -> list[Trial]:
+        """Splits go together where their fits can share passes over one matrix. A survey fills a spare lane."""
         by_family: dict[tuple[Arm, ...], dict[Split, list[Split]]] = {}
+        families = cache(self.families)
         for split, arms in wanted.items():
-            for family in self.families(arms):
+            for family in families(tuple(arms)):
                 by_family.setdefault(family, {}).setdefault(self.splitter.trains_as(split), []).append(split)
+        surveys = {self._family_of(family[0]): family for family in self.families(surveyed)}
         trials = []
         for family, twins in by_family.items():
-            arm, size = family[0], 1
-            searches = arm.selects and SELECTORS[arm.score].uses == "fits"
-            if MODELS[arm.model].shares_passes(arm) and not (searches or learns(arm, self.dataset.X)):
-                size = max(_FITS_A_PASS // len({arm.strength for arm in family}), 1)
-            alike = list(twins.values())
+            alike, size = list(twins.values()), self._splits_a_task(family)
             trials += [Trial(tuple(chain(*alike[at : at + size])), family) for at in range(0, len(alike), size)]
-        return trials
+            if self._is_large and len(alike) % size:  # on small data, a fit alone gets more digits
+                trials[-1] = replace(trials[-1], surveyed=surveys.pop(self._family_of(family[0]), ()))
+        return [*trials, *(Trial((), (), family) for family in surveys.values())]
+
+    def _splits_a_task(self, family: tuple[Arm, ...]) -> int:
+        arm = family[0]
+        searches = arm.selects and SELECTORS[arm.score].uses == "fits"
+        if not MODELS[arm.model].shares_passes(arm) or searches or learns(arm, self.dataset.X):
+            return 1
+        return max(_FITS_A_PASS // len({arm.strength for arm in family}), 1)
 
     def rehearse(self) -> None:
         """Prepare and divide the rows in each way, so that what a run would refuse is refused without fitting."""
         dataset, arms = self.dataset, [arm for entry in self.entries for arm in entry.candidates]
         for arm in {tuple(getattr(arm, key) for key in keys_of("prepare")): arm for arm in arms}.values():
-            preparation = self.material.fitters([Split()], [arm])[0][0]
+            preparation = self.material.fitters({Split(): (arm,)})[Split()][0]
             if dataset.test_X is not None:
                 preparation.apply(dataset.schema, dataset.test_X)
         ways = {(arm.train_rows, arm.resample, arm.selects and SELECTORS[arm.score].needs_folds): arm for arm in arms}

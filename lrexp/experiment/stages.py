@@ -12,7 +12,7 @@ from lrexp.evaluation.splitters import Split
 from lrexp.experiment.plan import Plan
 from lrexp.experiment.runner import Runner
 from lrexp.experiment.survey import Description, FullModel, Survey
-from lrexp.experiment.tasks import FinalFit, Outcome, Surveying, Trial
+from lrexp.experiment.tasks import FinalFit, Outcome, Trial
 from lrexp.fitting.coefficients import Coefficients
 from lrexp.fitting.pipeline import Pipeline
 
@@ -49,16 +49,14 @@ class Trials:
         smooth = judging.shortfall(judgements, judging.tie_breaker(metric))
         return judging.shortfall(judgements, metric), size, -arm.strength, smooth, [str(v) for v in vars(arm).values()]
 
-    def gather(self, runner: Runner, tasks: Iterable[Trial | Surveying], stage: str) -> None:
+    def gather(self, runner: Runner, tasks: Iterable[Trial], stage: str) -> None:
         # Tasks with a full fit take longest; started first, they leave no core idle at the end.
-        ordered = sorted(tasks, key=lambda task: bool(task.arms) and task.arms[0].selects)
+        ordered = sorted(tasks, key=lambda task: (task.arms or task.surveyed)[0].selects)
         for task, result in zip(ordered, runner.run(ordered, stage)):
-            survey, arms = result, task.arms
-            if isinstance(task, Trial):
-                for split, outcomes in zip(task.splits, result.outcomes):
-                    self.outcomes |= {(split, arm): outcome for arm, outcome in zip(task.arms, outcomes)}
-                survey, arms = result.survey, task.surveyed
-            for place, arm in enumerate(arms):
+            for split, outcomes in zip(task.splits, result.outcomes):
+                self.outcomes |= {(split, arm): outcome for arm, outcome in zip(task.arms, outcomes)}
+            survey = result.survey
+            for place, arm in enumerate(task.surveyed):
                 self.described[arm] = survey, survey.descriptions[place]
                 if full_model := survey.full_models[place]:
                     self.full_models[arm] = full_model
@@ -72,15 +70,12 @@ def carry_out(plan: Plan, runner: Runner) -> Trials:
         for split in trials.splits(entry):
             wanted.setdefault(split, []).append(trials.chosen[entry, split])
     # ranks.csv describes each all-feature model, whether or not it is an arm.
-    surveyed = plan.families(
-        a for entry in entries for a in (trials.final_arm(entry), trials.final_arm(entry).full_model())
-    )
-    tasks: list[Trial | Surveying]
+    surveyed = [a for entry in entries for a in (trials.final_arm(entry), trials.final_arm(entry).full_model())]
     if judged := set(wanted.pop(Split(), ())):  # against a test file, the same fits serve both
-        tasks = [Trial((Split(),), tuple(arm for arm in arms if arm in judged), arms) for arms in surveyed]
+        both = [Trial((Split(),), tuple(a for a in arms if a in judged), arms) for arms in plan.families(surveyed)]
+        trials.gather(runner, [*plan.trials(wanted), *both], "fitting")
     else:
-        tasks = list(map(Surveying, surveyed))
-    trials.gather(runner, [*plan.trials(wanted), *tasks], "fitting")
+        trials.gather(runner, plan.trials(wanted, surveyed), "fitting")
     return trials
 
 

@@ -1,8 +1,9 @@
 """Tasks, the units of scheduling and resume. Each holds arms of one preparation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from lrexp.evaluation.metrics import Predictions
 from lrexp.evaluation.splitters import CrossValidation, Split, search_splits, training_share
 from lrexp.experiment.survey import Survey, survey_of
 from lrexp.fitting.coefficients import Coefficients, coefficients_of
-from lrexp.fitting.fitter import Fitter, fit_arms, fit_full_models, predictor_of
+from lrexp.fitting.fitter import Fitter, fit_full_models, predictor_of, refit
 from lrexp.fitting.pipeline import Pipeline, Predictor, predict_together
 from lrexp.fitting.preparing import TrainingRows, prepare
 from lrexp.matrix import Array
@@ -36,9 +37,10 @@ class Material:
     metric: str
     scores: tuple[str, ...]  # those that ranks.csv shows for each all-feature model
 
-    def fitters(self, splits: Sequence[Split], arms: Sequence[Arm]) -> list[tuple[Preparation, Fitter]]:
-        prepared = prepare(self.dataset, arms[0], [self.training_rows(split, arms[0]) for split in splits])
-        return [(preparation, Fitter(training, arms)) for preparation, training in prepared]
+    def fitters(self, arms: dict[Split, tuple[Arm, ...]]) -> dict[Split, tuple[Preparation, Fitter]]:
+        first = next(chain(*arms.values()))
+        prepared = prepare(self.dataset, first, [self.training_rows(split, first) for split in arms])
+        return {s: (preparation, Fitter(training, arms[s])) for s, (preparation, training) in zip(arms, prepared)}
 
     def training_rows(self, split: Split, arm: Arm) -> TrainingRows:
         y, train, seed = self.dataset.y, self.splitter.rows(split)[0], split.seed(arm.seed)
@@ -71,16 +73,19 @@ class Trial:
 
     splits: tuple[Split, ...]
     arms: tuple[Arm, ...]
-    surveyed: tuple[Arm, ...] = ()  # also to describe, where the split trains on all training rows
+    surveyed: tuple[Arm, ...] = ()  # to rank and select on all training rows, with or without any splits
 
     def run(self, material: Material) -> TrialResult:
-        arms = tuple(dict.fromkeys([*self.arms, *self.surveyed]))
-        trained = list(dict.fromkeys(map(material.splitter.trains_as, self.splits)))
-        fitted = dict(zip(trained, material.fitters(trained, arms)))
-        fit_arms([fitter for _, fitter in fitted.values()])
-        survey = None
+        arms = dict.fromkeys(map(material.splitter.trains_as, self.splits), self.arms)
+        judged = list(arms)
         if self.surveyed:
-            survey = survey_of(material.dataset.schema, material.scores, *fitted[trained[0]], self.surveyed, True)
+            arms[Split()] = tuple(dict.fromkeys([*arms.get(Split(), ()), *self.surveyed]))
+        fitted, survey = material.fitters(arms), None
+        fit_full_models([fitter for _, fitter in fitted.values()])
+        refit([fitted[split][1] for split in judged])
+        if self.surveyed:
+            schema, is_refitted = material.dataset.schema, Split() in judged
+            survey = survey_of(schema, material.scores, *fitted[Split()], self.surveyed, is_refitted)
         outcomes = shared_map(lambda s: self._judged(material, s, *fitted[material.splitter.trains_as(s)]), self.splits)
         return TrialResult(outcomes, survey)
 
@@ -110,18 +115,6 @@ class Trial:
             return Outcome(judgements[fitter.predicts_as(arm)], bits, *sizes, fitter.converged(arm))
 
         return list(map(outcome, self.arms))
-
-
-@dataclass(frozen=True)
-class Surveying:
-    """Rank and select on all training rows."""
-
-    arms: tuple[Arm, ...]
-
-    def run(self, material: Material) -> Survey:
-        preparation, fitter = material.fitters([Split()], self.arms)[0]
-        fit_full_models([fitter])
-        return survey_of(material.dataset.schema, material.scores, preparation, fitter, self.arms, False)
 
 
 @dataclass
@@ -156,4 +149,4 @@ class FinalFit:
         return FinalModel(predictor, coefficients_of(pipeline, arm, training, groups, self.units))
 
 
-Task = Trial | Surveying | FinalFit
+Task = Trial | FinalFit

@@ -133,8 +133,8 @@ def fit_full_models(fitters: Sequence[Fitter]) -> None:
     _fit(fitters, Fitter.full_requests)
 
 
-def fit_arms(fitters: Sequence[Fitter]) -> None:
-    fit_full_models(fitters)
+def refit(fitters: Sequence[Fitter]) -> None:
+    """On the features that each arm chooses, once the full models are there."""
     _fit(fitters, Fitter.refit_requests)
 
 

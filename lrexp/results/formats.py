@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -92,37 +92,43 @@ def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], st
 
     if isinstance(column, np.ndarray):
         return list(map(spell, column.tolist()))
+    if column and column[0] == column[-1] and column.count(column[0]) == len(column):
+        return [spell(column[0])] * len(column)
     if text("0") == "0" and _are_ids(column):
         return column
     return list(map({cell: spell(cell) for cell in set(column)}.__getitem__, column))
 
 
-def _exact_texts(column: Array, empty: str) -> list[str]:
-    """Numbers to ten digits. orjson spells a whole array at once, ten times faster than Python would."""
-    if (is_gap := np.isnan(column)).all():
-        return [empty] * len(column)
-    values, sizes = np.where(is_gap, 0, column) + 0.0, np.abs(column)
-    is_plain = (values == 0) | ((sizes >= 1e-4) & (sizes < 1e10 - 1)) & ~is_gap
-    powers = 10.0 ** (9 - np.floor(np.log10(np.where(is_plain & (values != 0), sizes, 1))))
-    spelled = orjson.dumps(
-        np.where(is_plain, (values.clip(-1e10, 1e10) * powers).round() / powers, 0), option=orjson.OPT_SERIALIZE_NUMPY
-    )
-    texts = (spelled[1:-1] + b",").replace(b".0,", b",").decode().split(",")[:-1]
-    odd = np.flatnonzero(is_gap | ~is_plain)
-    for row, value in zip(odd.tolist(), column[odd].tolist()):
-        texts[row] = _exact(value) if value == value else empty
-    return texts
+def _exact_rows(values: Array, between: str, empty: str) -> list[str]:
+    """Rows of numbers to ten digits. orjson spells them all at once, several times faster than Python would."""
+    sizes = np.abs(values)
+    is_odd = (sizes >= 1e10 - 1) | ((sizes < 1e-12) & (sizes > 0))  # no exact power of ten rounds these
+    powers = 10.0 ** (9 - np.floor(np.log10(np.where(is_odd | ~(sizes > 0), 1, sizes))))
+    shortened = (np.where(is_odd, 0, values) * powers).round() / powers + 0.0
+    text = orjson.dumps(shortened, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    text = text.replace(".0,", ",").replace(".0]", "]").replace("null", empty).replace(",", between)
+    rows = text[2:-2].split(f"]{between}[")
+    for row in np.flatnonzero(is_odd.any(axis=1)).tolist():
+        rows[row] = between.join(_texts(values[row], str, _exact, empty))
+    return rows
 
 
 def _filled(template: list[str], block: list[Any], text: Callable[[str], str], empty: str = "") -> str:
-    """Each row's exact cells between the parts of `template`."""
-    parts: list[str] = [part for before in template for part in (before, "")][:-1]
-    cells = parts * len(block[0])
-    for place, column in enumerate(block):
-        is_array = isinstance(column, np.ndarray)
-        cells[2 * place + 1 :: len(parts)] = (
-            _exact_texts(column, empty) if is_array else _texts(column, text, _exact, empty)
-        )
+    """Each row's exact cells between the parts of `template`. Neighbouring arrays are spelled together."""
+    befores, runs, between = list[str](), list[list[Any]](), template[1]
+    for before, column in zip(template, block):
+        if runs and before == between and isinstance(column, np.ndarray) and isinstance(runs[-1][0], np.ndarray):
+            runs[-1].append(column)
+        else:
+            befores.append(before)
+            runs.append([column])
+    row = [*chain(*zip(befores, repeat(""))), template[-1]]
+    cells = row * len(block[0])
+    for place, run in enumerate(runs):
+        if isinstance(run[0], np.ndarray):
+            cells[2 * place + 1 :: len(row)] = _exact_rows(np.column_stack(run), between if run[1:] else ",", empty)
+        else:
+            cells[2 * place + 1 :: len(row)] = _texts(run[0], text, _exact, empty)
     return "".join(cells)
 
 

@@ -98,7 +98,7 @@ def centred(gradient: Array, centre: Array) -> Array:
 
 def uncentre(step: Array, centre: Array) -> Array:
     """Turn a step on the centred columns into one on the real columns, in place."""
-    step[-1] -= np.einsum("jk,jk->k", np.broadcast_to(centre, step[:-1].shape), step[:-1])
+    step[-1] -= (centre * step[:-1]).sum(axis=0)
     return step
 
 

@@ -125,30 +125,28 @@ def _place(columns: Array, at: int, W: Array, lanes: tuple[int, ...]) -> Any:
     return np.uint32(columns[at]) * len(lanes)
 
 
-def _scores(X: Rows, W: Array, L: Array, Z: Array, lanes: tuple[int, ...]) -> None:
-    """Z = (XW + b)ᵀ. W is in lanes, with b last, and L is room for the rows in lanes."""
+def _scores(X: Rows, W: Array, Z: Array, lanes: tuple[int, ...]) -> None:
+    """Z = XW + b, in lanes. W has b last."""
     values, columns, starts = X
     for row in range(len(starts) - 1):
         total = _load(W, W.size - len(lanes), lanes)
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             total = _plus_times(total, values[at], _load(W, _place(columns, at, W, lanes), lanes))
-        _store(L, row * len(lanes), total)
-    _from_lanes(L, Z, lanes)
+        _store(Z, row * len(lanes), total)
 
 
-def _add_gradient(X: Rows, R: Array, L: Array, G: Array, lanes: tuple[int, ...]) -> None:
-    """G += XᵀRᵀ, in lanes."""
+def _add_gradient(X: Rows, R: Array, G: Array, lanes: tuple[int, ...]) -> None:
+    """G += XᵀR, in lanes."""
     values, columns, starts = X
-    _to_lanes(R, L, lanes)
     for row in range(len(starts) - 1):
-        residual = _load(L, row * len(lanes), lanes)
+        residual = _load(R, row * len(lanes), lanes)
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             place = _place(columns, at, G, lanes)
             _store(G, place, _plus_times(_load(G, place, lanes), values[at], residual))
 
 
 _TO_LANES, _FROM_LANES = Kernel(_to_lanes), Kernel(_from_lanes)
-_SCORES, _ADD_GRADIENT = Kernel(_scores, _place, _from_lanes), Kernel(_add_gradient, _place, _to_lanes)
+_SCORES, _ADD_GRADIENT = Kernel(_scores, _place), Kernel(_add_gradient, _place)
 
 
 class Products:
@@ -173,12 +171,14 @@ class Products:
         """(vectors, rows)."""
         Z = np.empty((self.vectors, rows.stop - rows.start), self.dtype)
         for part, weights in zip(self._parts, self._weights):
-            _SCORES.compiled(self._rows(rows), weights, self._room, Z[part], self._lanes)
+            _SCORES.compiled(self._rows(rows), weights, self._room, self._lanes)
+            _FROM_LANES.compiled(self._room, Z[part], self._lanes)
         return Z
 
     def add(self, rows: slice, R: Array) -> None:
         for part, sums in zip(self._parts, self._sums):
-            _ADD_GRADIENT.compiled(self._rows(rows), np.ascontiguousarray(R[part]), self._room, sums, self._lanes)
+            _TO_LANES.compiled(np.ascontiguousarray(R[part]), self._room, self._lanes)
+            _ADD_GRADIENT.compiled(self._rows(rows), self._room, sums, self._lanes)
 
     def take_sums(self) -> Array:
         """RX of all that was added since the last call, with 0 for the bias."""

@@ -105,16 +105,20 @@ def best_subset(search: Search) -> Selection:
     subsets, sets = _Subsets(search), {}
     fit = subsets.fit(np.empty(0, np.int64), None)
     while True:
-        size, waiting = len(fit.units), fit.tests.waiting
+        size, tested = len(fit.units), fit.units[:0]
         if size <= _EXCHANGED_UP_TO and fit.tests.is_affordable:
             fit, worth = subsets.exchanged(fit)
-            pool, waiting = fit.tests.pool, fit.tests.waiting
             sets[size] = fit.units[best_first(worth[fit.units])]
             if fit.tests.is_affordable:
-                waiting = np.append(pool[best_first(worth[pool])], waiting[~np.isin(waiting, pool)])
-        grown = np.append(sets.get(size, fit.units), waiting[: 1 if size < _EXCHANGED_UP_TO else size // 3])
-        if size >= search.most or (len(grown) >= search.most and size >= _EXCHANGED_UP_TO) or not len(waiting):
-            return Selection(np.append(sets.get(size, fit.units), waiting), sets)
+                tested = fit.tests.pool[best_first(worth[fit.tests.pool])]
+        chosen, step = sets.get(size, fit.units), 1 if size < _EXCHANGED_UP_TO else size // 3
+        grown = np.append(chosen, (tested if len(tested) >= step else _and_the_rest(tested, fit))[:step])
+        if size >= search.most or (len(grown) >= search.most and size >= _EXCHANGED_UP_TO) or len(grown) == size:
+            return Selection(np.append(chosen, _and_the_rest(tested, fit)), sets)
         fit = subsets.moved(fit, grown)
         if len(grown) <= _EXCHANGED_UP_TO:
             sets[len(grown)] = grown
+
+
+def _and_the_rest(tested: Array, fit: _Fit) -> Array:
+    return np.append(tested, fit.tests.waiting[~np.isin(fit.tests.waiting, tested)])

@@ -95,22 +95,34 @@ class Tests:
         # As if each feature were uncorrelated with all others.
         alone = matrix.divided(np.square(self._pull).sum(axis=1), training.variance * curvature.sum() + ridge)
         self.marginal = self._units.reduced(np.add, alone) - self._outputs * (self._units.degrees - 1)
-        waiting = np.setdiff1d(self._units.free, active, assume_unique=True)
-        self.waiting = waiting[best_first(self.marginal[waiting])]
+        is_waiting = self._units.is_free.copy()
+        is_waiting[active] = False
+        self._waiting = np.flatnonzero(is_waiting)
+
+    @cached
+    def waiting(self) -> Array:
+        """The free units that are not active, the most promising first."""
+        return self._most_promising(self._waiting, len(self._waiting))
+
+    def _most_promising(self, units: Array, count: int) -> Array:
+        if count < len(units):  # of many thousands, only these need sorting
+            bar = np.partition(marginal := self.marginal[units], -count)[-count]
+            units = units[marginal >= bar - 1e-9 * abs(bar)]
+        return units[best_first(self.marginal[units])][:count]
 
     @cached
     def pool(self) -> Array:
         """The waiting units that are worth an exact test."""
-        sizes = self._units.sizes[self.waiting]
+        sizes = self._units.sizes[self._waiting]
         if sizes.sum() <= _ALL_FEATURES:
             return self.waiting
-        narrow = self.waiting[sizes <= _POOL_FEATURES][:_POOL]
+        narrow = self._most_promising(self._waiting[sizes <= _POOL_FEATURES], _POOL)
         return narrow[np.cumsum(self._units.sizes[narrow]) <= _POOL_FEATURES]
 
-    @property
+    @cached
     def is_affordable(self) -> bool:
         """A text column, for one, is too wide for exact tests."""
-        waits = len(self.waiting) and self._units.sizes[self.waiting[0]] > _POOL_FEATURES
+        waits = (self._units.sizes[self._most_promising(self._waiting, 1)] > _POOL_FEATURES).any()
         return len(self._W) <= _POOL_FEATURES and not waits
 
     @cached

@@ -52,7 +52,17 @@ class Kernel:
                     _registered.add(helper)
                     register_jitable(forceinline=True, error_model="numpy")(helper)
                 try:
-                    self._dispatcher = numba.njit(cache=cache, **self._options)(self.plain)
+                    self._dispatcher = _loading_quickly(numba.njit(cache=cache, **self._options)(self.plain))
                 except RuntimeError:  # no folder can hold the cache
                     self._dispatcher = numba.njit(**self._options)(self.plain)
         return self._dispatcher
+
+
+def _loading_quickly(dispatcher: Any) -> Any:
+    """Before it reads its cache, numba imports all that compiling could need, which takes a quarter of a second."""
+    with suppress(ImportError, AttributeError):  # it has no public way around that
+        from numba.core.runtime import rtsys
+
+        rtsys.initialize(dispatcher.targetctx)
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    return dispatcher

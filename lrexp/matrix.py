@@ -49,8 +49,6 @@ def from_entries(values: Array, columns: Array, starts: Array, width: int, as_de
     if not as_dense:
         return csr(values, columns, starts, width)
     rows = len(starts) - 1
-    if len(values) > LARGE:
-        return csr(values, columns, starts, width).toarray()
     X = np.zeros((rows, width))
     X[entry_rows(starts), columns] = values
     return X

@@ -46,6 +46,10 @@ class Dataset:
     def names(self) -> list[str]:
         return self.schema.names
 
+    @cached
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(matrix.stored(self.X).sum()))
+
 
 def load(spec: DataSpec, real_target: bool, jobs: int = 1, ngrams: int = 1) -> Dataset:
     source = opened(spec.train, spec.encoding)

@@ -18,6 +18,7 @@ class Preconditioner:
 
     def __init__(self, passes: Passes, masks: Array, ridges: Array) -> None:
         self._passes, self._masks, self._ridges = passes, masks, ridges
+        self._sizes = masks.sum(axis=1, dtype=float)
         self.totals: Array = np.zeros(0)  # (members, outputs) of curvature
         self._inverses = np.zeros(0, np.float32)  # (members, outputs, width) or (members, outputs, width, width)
         self._steps, self._updates = 0, 0
@@ -29,8 +30,7 @@ class Preconditioner:
 
     def _is_worth_building(self, members: Array, steps: float) -> bool:
         outputs, width = self.totals.shape[1], self._masks.shape[1]
-        sizes = self._masks[members].sum(axis=1) * 1.0
-        cost = gram_cost(self._passes.X, self._rows) + (sizes**3 / 12 + 50_000).sum() * min(outputs, 2)
+        cost = gram_cost(self._passes.X, self._rows) + (self._sizes[members] ** 3 / 12 + 50_000).sum() * min(outputs, 2)
         fits = len(self._masks) * outputs * width**2 <= _MOST_CELLS
         cost *= 2 if self._inverses.ndim == 4 else 1  # a second matrix gains less than the first did
         return fits and cost <= steps * self._passes.cost(len(members) * outputs)

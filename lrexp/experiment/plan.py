@@ -111,7 +111,7 @@ class Plan:
     def _splits_a_task(self, family: tuple[Arm, ...]) -> int:
         arm = family[0]
         searches = arm.selects and SELECTORS[arm.score].uses == "fits"
-        if not MODELS[arm.model].shares_passes(arm) or searches or learns(arm, self.dataset.X):
+        if not MODELS[arm.model].shares_passes(arm) or searches or learns(arm, self.dataset):
             return 1
         return max(_FITS_A_PASS // len({arm.strength for arm in family}), 1)
 

@@ -32,7 +32,7 @@ def grouping_of(schema: Schema, arm: Arm) -> Grouping:
 def prepare(dataset: Dataset, arm: Arm, parts: Sequence[TrainingRows]) -> list[tuple[Preparation, Training]]:
     """Where preparing learns nothing from rows, large sets of rows share one matrix and nothing is copied."""
     grouping, shared, prepared = grouping_of(dataset.schema, arm), None, []
-    can_share = not learns(arm, dataset.X)
+    can_share = not learns(arm, dataset)
     for part in parts:
         y, rows = dataset.y, part.rows
         if rows is None or (can_share and 2 * len(rows) >= len(y)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from lrexp import matrix
 from lrexp.arm import Arm
-from lrexp.data.dataset import Schema
+from lrexp.data.dataset import Dataset, Schema
 from lrexp.data.tables.schema import TableSchema
 from lrexp.matrix import Array, Matrix
 from lrexp.transforms import chain, words
@@ -54,10 +54,13 @@ class Preparation:
         return X
 
 
-def learns(arm: Arm, X: Matrix) -> bool:
+def learns(arm: Arm, dataset: Dataset) -> bool:
     """Whether the features depend on which rows train. If not, all splits can share one matrix."""
-    has_gaps = np.isnan(matrix.stored(X).sum())
-    return has_gaps or words.learns(arm.terms, arm.min_rows) or any(link.learns for link in chain.parse(arm.transform))
+    return (
+        dataset.has_gaps
+        or words.learns(arm.terms, arm.min_rows)
+        or any(link.learns for link in chain.parse(arm.transform))
+    )
 
 
 def _medians(X: Matrix, numeric: Array) -> Array:

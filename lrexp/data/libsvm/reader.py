@@ -84,18 +84,22 @@ def read(source: Source, format: str, jobs: int) -> tuple[IdSchema, Rows]:
     ids = _distinct(np.concatenate(distinct))
     labels = np.concatenate([block.labels for block in blocks])
     starts = matrix.starts_of(np.concatenate([np.diff(block.starts) for block in blocks]))
-    values, columns = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
-    offsets = matrix.starts_of(np.array([len(block.ids) for block in blocks]))
-    lookup = _lookup(ids)
+    firsts, lookup = matrix.starts_of(np.array([len(block.labels) for block in blocks])), _lookup(ids)
+    schema = IdSchema(format, ids, dense=bool(starts[-1] >= matrix.DENSE_FROM * len(labels) * len(ids)))
+    values = np.zeros(len(labels) * len(ids) if schema.dense else starts[-1])
+    columns = np.empty(0 if schema.dense else starts[-1], np.int32)
 
     def move(index: int) -> None:
         block, blocks[index] = blocks[index], None  # free each block once it is copied
-        span = slice(offsets[index], offsets[index + 1])
-        values[span], columns[span] = block.values, places_of(block.ids, ids, lookup)
+        first, end, places = firsts[index], firsts[index + 1], places_of(block.ids, ids, lookup)
+        if schema.dense:
+            values[np.repeat(np.arange(first, end) * len(ids), np.diff(block.starts)) + places] = block.values
+        else:
+            values[starts[first] : starts[end]], columns[starts[first] : starts[end]] = block.values, places
 
     list(ordered_map(move, range(len(blocks)), jobs))
-    schema = IdSchema(format, ids, dense=bool(len(values) >= matrix.DENSE_FROM * len(labels) * len(ids)))
-    return schema, Rows(matrix.from_entries(values, columns, starts, len(ids), schema.dense), labels)
+    X = values.reshape(len(labels), len(ids)) if schema.dense else matrix.csr(values, columns, starts, len(ids))
+    return schema, Rows(X, labels)
 
 
 def keeping(source: Source, format: str, ids: Array, jobs: int) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lrexp.saved import load
 
 __all__ = ["InputError", "compare", "load", "report", "run"]  # without Selector, which needs scikit-learn
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 _HOMES = {"compare": "api", "report": "api", "run": "api", "load": "saved", "Selector": "estimator"}
 
 

@@ -14,6 +14,7 @@ import lrexp
 from lrexp.engine import batch, newton, passes
 from lrexp.engine.batch import solve_together
 from lrexp.engine.l1 import L1Path
+from lrexp.engine.lanes import Products
 from lrexp.engine.losses import for_classes
 from lrexp.engine.problem import Member, Problem
 from tests.support import ROOT, dense, write
@@ -110,6 +111,34 @@ def test_a_batch_reaches_each_members_optimum_without_exact_newton(monkeypatch, 
     assert len(exact) <= len(members) / 2  # else this would test only the fallback
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("vectors, rows, features", [(1, 3, 2), (5, 37, 16), (16, 64, 31), (19, 101, 70)])
+def test_products_in_lanes_equal_scipys(dtype, vectors, rows, features):
+    rng, X = np.random.default_rng(0), sparse.random_array((rows, features), density=0.4, rng=0, format="csr")
+    W, R = rng.normal(size=(vectors, features + 1)), rng.normal(size=(vectors, rows)).astype(dtype)
+    products, blocks = Products(X, vectors, dtype, rows), [slice(0, rows // 3), slice(rows // 3, rows)]
+    products.use(W)
+    close = {"atol": 100 * np.finfo(dtype).eps}
+    np.testing.assert_allclose(np.hstack(list(map(products.scores, blocks))), W[:, :-1] @ X.T + W[:, -1:], **close)
+    for _ in range(2):
+        for block in blocks:
+            products.add(block, R[:, block])
+        np.testing.assert_allclose(products.take_sums()[:, :-1], R @ X, **close)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_merging_equal_rows_keeps_the_optimum(monkeypatch, form, classes):
+    rng = np.random.default_rng(classes)
+    X = np.hstack([np.eye(4)[rng.integers(4, size=4_000)], rng.random((4_000, 5)) < [0.002, 0.1, 0.1, 0.5, 0.9]])
+    y = (X @ rng.normal(size=(9, classes)) + rng.gumbel(size=(4_000, classes))).argmax(axis=1)
+    heights, solve = [], batch._solve_batch
+    monkeypatch.setattr(batch, "_solve_batch", lambda X, *rest: heights.append(X.shape[0]) or solve(X, *rest))
+    members = list(members_of(X, y, 0))
+    assert_optimal(X, y, members, solve_together(form(X), members))
+    assert max(heights) < 400
+
+
 def test_members_that_descent_leaves_go_on_to_exact_newton(monkeypatch):
     monkeypatch.setattr(batch, "_MOST_STEPS", 1)
     X, y = untidy(1, rows=1_500)
@@ -187,6 +216,7 @@ def test_compiled_loops_run_on_any_processor_and_mend_a_damaged_cache():
         )
 
     expected = log_loss()
+    assert log_loss() == expected  # from the cache
     cached = list(Path("cache").rglob("lanes*.nb?"))
     for file in cached:
         file.write_bytes(b"")

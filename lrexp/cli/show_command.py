@@ -30,7 +30,7 @@ def show(
     For a paper, with the best in bold and significance marked:
       lrexp show --rows keep --columns selector --format latex
     """
-    from lrexp.reporting import paper, summary, terminal
+    from lrexp.reporting import paper, summary, terminal, views
     from lrexp.results import formats
     from lrexp.results.result import TABLES
     from lrexp.results.table import Table
@@ -57,7 +57,7 @@ def show(
         }
         options.emit([as_text.get(format) or formats.render(Table({_FINDING: result.finding}), format)])
     elif len(stored := getattr(result, str(table))):
-        options.emit(formats.stream([stored], format))
+        options.emit(formats.stream([views.without_blank_columns(stored) if format == "table" else stored], format))
     else:
         present = ", ".join(name for name in TABLES if len(getattr(result, name)))
         raise InputError(f"{result.folder}: this run has no rows of {table}; choose from {present}")

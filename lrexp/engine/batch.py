@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from operator import itemgetter
 
@@ -14,6 +14,7 @@ from lrexp.engine.descent import Descent
 from lrexp.engine.gram import gram_cost
 from lrexp.engine.passes import Passes
 from lrexp.engine.problem import TOLERANCE, Member, Problem, Solution
+from lrexp.engine.rows import equal_rows_merged, on_other_rows
 from lrexp.matrix import Array, Matrix
 from lrexp.threads import shared_map
 
@@ -39,7 +40,7 @@ def solve_together(X: Matrix, members: list[Member]) -> list[Solution]:
         places = np.zeros(X.shape[1], np.int32)
         places[held] = np.arange(len(held))
         within = [replace(m, columns=places if m.columns is None else places[m.columns]) for m in batch]
-        return list(zip(batch, _solve_batch(*_equal_rows_merged(part, within), lambda: moments()[:, held])))
+        return list(zip(batch, _solve_batch(*equal_rows_merged(part, within), lambda: moments()[:, held])))
 
     batches = list(_batches(X, [member for member in members if member.ridge and member not in solutions]))
     solutions.update(chain(*(shared_map if len(batches) > 1 else map)(solved, _with_their_columns(X, batches))))
@@ -60,31 +61,6 @@ def _with_their_columns(X: Matrix, batches: list[list[Member]]) -> Iterator[tupl
             held, part = (held, part) if is_used[held].sum() == is_used.sum() else (np.arange(X.shape[1]), X)
             held, part = held[is_used[held]], matrix.take_columns(part, np.flatnonzero(is_used[held]))
         yield batch, held, part
-
-
-def _equal_rows_merged(X: Matrix, members: list[Member]) -> tuple[Matrix, list[Member]]:
-    """A few 0-1 features leave few distinct rows. Each stands once for each label, with the weight of all."""
-    (rows, width), y, values = X.shape, members[0].loss.y, matrix.stored(X)
-    is_narrow = rows > 2_000 and 2**width * (members[0].loss.outputs + 1) < 20 * rows
-    if (
-        not is_narrow
-        or any(m.loss.is_quadratic or m.loss.y is not y for m in members)
-        or (values != (values > 0)).any()
-    ):
-        return X, members
-    patterns, places = matrix.renumbered((X @ 2.0 ** np.arange(width)).astype(np.int64) + (y.astype(np.int64) << width))
-    examples = np.empty(len(patterns), np.int64)
-    examples[places] = np.arange(rows)
-    return matrix.take_rows(X, examples), _on_other_rows(members, lambda y: y[examples], partial(np.bincount, places))
-
-
-def _on_other_rows(
-    members: list[Member], of_y: Callable[[Array], Array], of_weights: Callable[[Array], Array]
-) -> list[Member]:
-    """Members that shared their labels or weights still do."""
-    ys = {key: of_y(y) for key, y in {id(m.loss.y): m.loss.y for m in members}.items()}
-    weights = {key: of_weights(own) for key, own in {id(m.loss.weights): m.loss.weights for m in members}.items()}
-    return [replace(m, loss=replace(m.loss, y=ys[id(m.loss.y)], weights=weights[id(m.loss.weights)])) for m in members]
 
 
 def _exactly(X: Matrix, member: Member, hint: Array | None) -> Solution:
@@ -147,7 +123,7 @@ def _solve_batch(X: Matrix, members: list[Member], moments: Callable[..., Array]
 def _rough_optima(X: Matrix, members: list[Member], masks: Array, starts: Array, moments: Array) -> Array:
     """On tall data, the optimum of some of the rows saves half of the steps on all."""
     taken = np.flatnonzero(np.random.default_rng(0).random(X.shape[0]) < 1 / _SAMPLED)
-    sampled = [replace(m, tolerance=None) for m in _on_other_rows(members, itemgetter(taken), itemgetter(taken))]
+    sampled = [replace(m, tolerance=None) for m in on_other_rows(members, itemgetter(taken), itemgetter(taken))]
     passes = Passes(matrix.take_rows(X, taken), starts[..., 0].size, members[0].bias, moments)
     return Descent(passes, sampled, masks, 1e-2).approach(starts, 8)
 

@@ -56,6 +56,8 @@ class CrossValidation:
         return self.rows(split)[1]
 
     def inner_splits(self, outer: Split) -> list[Split]:
+        if outer.fold is None and self._tunes_on_other_folds:  # all rows, whose folds are fitted anyway
+            return self.splits()[: self.folds.count]
         return [replace(outer, inner=inner) for inner in range(self._inner(outer, self.rows(outer)[0])[0].count)]
 
     def rows(self, split: Split) -> tuple[Array, Array]:
@@ -100,6 +102,7 @@ class AgainstTestFile(CrossValidation):
 
     test_groups: Array
     inflation = 1.0
+    _tunes_on_other_folds = False
 
     @cached
     def blocks(self) -> Array:

@@ -32,13 +32,11 @@ def _run(task: Task) -> Any:
 
 @contextmanager
 def in_processes(material: Material, jobs: int) -> Iterator[Submit]:
-    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _start_worker, (material,))
     try:
         yield lambda task: pool.submit(_run, task)
+        pool.shutdown()
     except BrokenExecutor:
         raise ChildProcessError(0, "a worker was killed, perhaps for lack of memory; run again to go on") from None
     finally:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        pool.shutdown()
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -48,7 +48,10 @@ class Runner:
         if futures and sys.stderr.isatty():
             from tqdm import tqdm
 
-            finished = iter(tqdm(finished, stage, len(tasks), initial=len(results), unit="task", delay=1, leave=False))
+            class Bar(tqdm):
+                monitor_interval = 0  # its thread would outlive it, and keep the next data set from forking
+
+            finished = iter(Bar(finished, stage, len(tasks), initial=len(results), unit="task", delay=1, leave=False))
         unsaved = []
         for future in finished:
             results[futures[future]] = future.result()

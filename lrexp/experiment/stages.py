@@ -68,7 +68,8 @@ def carry_out(plan: Plan, runner: Runner) -> Trials:
     wanted: dict[Split, list[Arm]] = {}
     for entry in entries:
         for split in trials.splits(entry):
-            wanted.setdefault(split, []).append(trials.chosen[entry, split])
+            if (split, arm := trials.chosen[entry, split]) not in trials.outcomes:
+                wanted.setdefault(split, []).append(arm)
     # ranks.csv describes each all-feature model, whether or not it is an arm.
     surveyed = [a for entry in entries for a in (trials.final_arm(entry), trials.final_arm(entry).full_model())]
     if judged := set(wanted.pop(Split(), ())):  # against a test file, the same fits serve both
@@ -100,7 +101,7 @@ def _tune(trials: Trials, runner: Runner) -> None:
         failed = [arm for arm in rivals if any(outcome.converged == "no" for outcome in outcomes[arm])]
         trials.failed.update(failed)
         trials.chosen[index, split] = min(rivals, key=lambda arm: (arm in failed, trials.standing(arm, outcomes[arm])))
-    trials.outcomes.clear()
+    trials.outcomes = {(split, arm): found for (split, arm), found in trials.outcomes.items() if split.inner is None}
 
 
 def final_models(trials: Trials, runner: Runner, entries: list[int]) -> list[tuple[Pipeline, Coefficients | None]]:

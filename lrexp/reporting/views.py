@@ -107,7 +107,10 @@ def key_cells(row: Row, keys: Sequence[str]) -> dict[str, str]:
 
 
 def without_blank_columns(table: Table) -> Table:
-    return Table({name: column for name, column in table.columns.items() if set(column) - {"", None}})
+    def is_blank(column: Any) -> bool:
+        return all(cell in ("", None) or cell != cell for cell in column)
+
+    return table.without([name for name, column in table.columns.items() if is_blank(column)])
 
 
 def _marks(row: Row, saved: set[int]) -> dict[str, str]:

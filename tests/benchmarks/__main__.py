@@ -2,13 +2,13 @@
 
 import sys
 
-from tests.benchmarks import commands, methods, selection, shapes, solvers
+from tests.benchmarks import choices, commands, methods, selection, shapes, solvers
 
 PARTS = {
     part.__name__: part
     for part in (
         *(commands.sweeps, commands.tuned, commands.drafts, commands.texts, commands.scaling, commands.commands),
-        *(solvers.fits, solvers.paths, selection.subsets, selection.columns, methods.reading),
+        *(solvers.fits, solvers.paths, selection.subsets, choices.columns, choices.more_columns, methods.reading),
         *(methods.models, methods.resamplers, methods.transforms, methods.selectors, methods.whole_runs),
     )
 }

@@ -183,9 +183,21 @@ def test_a_start_is_only_a_hint(seed, penalty):
         assert values[0] == pytest.approx(values[1], rel=1e-6)
 
 
+def test_an_l1_path_ends_among_hundreds_of_equal_columns():
+    rng = np.random.default_rng(0)
+    has_footer = rng.random(1_500) < 0.3
+    distinct = np.column_stack([has_footer, rng.random((1_500, 400)) < 0.2]) * 1.0
+    y = (distinct[:, :5] @ [2, 1, -1, 1, -1] + rng.logistic(size=1_500) > 0.5) * 1
+    X, loss = np.hstack([np.tile(distinct[:, :1], 500), distinct]), for_classes(y, np.ones(len(y)), 2)
+    with_copies, without = (L1Path(Problem(A, loss, True)) for A in (sparse.csr_array(X), distinct))
+    for strength in np.geomspace(100, 10, 12):
+        found = objective(X, y, loss.weights, with_copies.solve(strength).coefficients, strength, "l1")
+        best = objective(distinct, y, loss.weights, without.solve(strength).coefficients, strength, "l1")
+        assert found == pytest.approx(best, rel=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_softmax_with_one_huge_cell(seed):
-
     rng = np.random.default_rng(seed)
     X, y, weights = rng.normal(size=(30, 4)), np.arange(30) % 3, rng.choice([1, 1, 1e4], 3)[np.arange(30) % 3]
     X[:, 0] += y

@@ -1,5 +1,6 @@
 """Sharing work among fits, threads and processes changes no result, and leaves no process behind."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from lrexp.engine import passes
 from lrexp.evaluation.folds import Folds
 from lrexp.evaluation.splitters import AgainstTestFile, CrossValidation, Split
 from lrexp.experiment import plan
+from lrexp.storage.folder import RunFolder
 from lrexp.threads import SharingPool, available_cores, shared_map
 from tests.support import LREXP, run, write
 from tests.test_cluster import wait_until
@@ -111,6 +113,13 @@ def forked_run():
 def test_workers_leave_with_a_killed_run():
     with forked_run() as (process, _):
         process.kill()
+
+
+def test_a_process_that_inherited_the_lock_does_not_keep_the_folder():
+    with RunFolder(Path("results/c")) as folder:
+        inherited = os.dup(folder._lock.fileno())
+    with open(folder._lock.name) as lock, open(inherited):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # raises if it is still held
 
 
 @forks

@@ -60,9 +60,10 @@ for command in (data_commands.init, data_commands.select, data_commands.predict)
 
 def _keep_freed_memory() -> None:
     """glibc would hand each step's temporary arrays back to the system, and then fault their pages in again."""
-    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
-    for option, value in ((trim_threshold, 32 << 20), (mmap_threshold, 8 << 20), (most_arenas, 1)):
-        getattr(ctypes.CDLL(None), "mallopt", max)(option, value)
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
+        for option, value in ((trim_threshold, 16 << 20), (mmap_threshold, 8 << 20), (most_arenas, 1)):
+            mallopt(option, value)
 
 
 def main() -> None:

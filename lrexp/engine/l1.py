@@ -1,5 +1,7 @@
 """L1 penalties, along a path: each is solved on a working set of columns, and then checked on all."""
 
+from itertools import count
+
 import numpy as np
 
 from lrexp import matrix
@@ -55,27 +57,30 @@ class L1Path:
         return is_large and bool(np.median(np.abs(self.gradient[:-1])) > 20 * strength)
 
     def _solve(self, strength: float, tolerance: float) -> Solution:
-        while True:
-            solver = self._widened(strength)
+        for attempt in count():
+            solver = self._widened(strength, may_drop=not attempt)
             found, rows = solver.solve(strength, tolerance), np.append(self._columns, -1)
             self._coefficients[rows], self._point = solver.coefficients, solver.point
             is_whole = solver.problem is self.problem
             self.gradient = solver.gradient if is_whole else self.problem.gradient(solver.point.gradient)
             if found.converged == "no" or not (self._pull_outside() > strength).any():
-                coefficients = np.zeros_like(self._coefficients)
-                coefficients[rows] = found.coefficients
-                return Solution(coefficients, found.converged)
+                break
+        coefficients = np.zeros_like(self._coefficients)
+        coefficients[rows] = found.coefficients
+        return Solution(coefficients, found.converged)
 
     def _pull_outside(self) -> Array:
         pull = np.abs(self.gradient[:-1]).max(axis=1, initial=0)
         pull[self._columns] = 0
         return pull
 
-    def _widened(self, strength: float) -> ProximalNewton:
+    def _widened(self, strength: float, may_drop: bool) -> ProximalNewton:
         """With the columns that are keenest to enter, and some that soon may be, so that it is seldom sliced anew."""
         if self._solver and not (self._pull_outside() > strength).any():
             return self._solver
-        X, pull, is_used = self.problem.X, np.abs(self.gradient[:-1]).max(axis=1), self._coefficients[:-1].any(axis=1)
+        X, pull = self.problem.X, np.abs(self.gradient[:-1]).max(axis=1)
+        is_used = np.abs(self._coefficients[:-1]).max(axis=1) > 0
+        is_used[self._columns] |= not may_drop  # within one strength the set must only grow, or it could cycle
         in_use, keen = np.flatnonzero(is_used), np.flatnonzero((pull > 0.6 * strength) & ~is_used)
         self._columns = np.union1d(in_use, keen[np.argsort(-pull[keen], kind="stable")[: max(200, 2 * len(in_use))]])
         problem = self.problem

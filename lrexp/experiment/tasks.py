@@ -99,7 +99,7 @@ class Trial:
         cost_table = cost_matrix(costs, dataset.classes) if dataset.classes and costs is not None else None
         judge: Callable[[Predictions, str], Judgement] = judging.judge_briefly
         if split.inner is None:
-            blocks = matrix.renumbered(material.splitter.blocks[held_out if len(held_out) else slice(None)])[1]
+            blocks = matrix.renumbered(material.splitter.blocks[material.splitter.held_out(split)])[1]
             judge = partial(judging.judge, blocks=blocks, with_pictures=not split.repeat)
         distinct = {fitter.predicts_as(arm): arm for arm in self.arms}  # selectors often choose alike
         judgements = {

@@ -46,6 +46,8 @@ class RunFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
+        with suppress(OSError):  # forked workers share the lock, and may outlive an interrupted run by a task
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
         self._lock.close()
 
     def replace(self, writers: Writers) -> None:

@@ -27,7 +27,8 @@ def encoded(train, test):
             both = both.fillna(train[name].median())
             parts.append(((both - both[: len(train)].mean()) / (both[: len(train)].std() or 1)).to_numpy()[:, None])
         else:
-            parts.append((both.fillna("?").to_numpy()[:, None] == train[name].fillna("?").unique().to_numpy()) * 1.0)
+            codes = pandas.factorize(both, use_na_sentinel=False)[0]
+            parts.append((codes[:, None] == np.unique(codes[: len(train)])) * 1.0)
     X, owners = np.hstack(parts), np.repeat(train.columns, [part.shape[1] for part in parts])
     return X[: len(train)], X[len(train) :], np.asarray(owners)
 
@@ -70,6 +71,8 @@ def one_split(name, table, seed):
     train, test = train_test_split(table, train_size=0.6, stratify=table["label"], random_state=seed)
     usable, ours = our_choice(train)
     X, test_X, owners = encoded(train[usable], test[usable])
+    varies = np.ptp(X, axis=0) > 0  # abess refuses a constant
+    X, test_X, owners = X[:, varies], test_X[:, varies], owners[varies]
     y, test_y = (np.asarray(part["label"] == table["label"].iloc[0], int) for part in (train, test))
     chosen = {"all": usable, "lrexp": ours} | {peer: set(owners[mask]) for peer, mask in peers_choices(X, y).items()}
     rows = []

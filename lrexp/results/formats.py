@@ -15,6 +15,7 @@ from lrexp.matrix import Array
 from lrexp.results.table import Table
 
 _BLOCK_ROWS = 50_000
+_STAND_IN = 1e99
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
 _FORMULA = re.compile(r"'*\s*[-=+@]|'*[\t\r]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -100,17 +101,16 @@ def _texts(column: Any, text: Callable[[str], str], number: Callable[[float], st
 
 
 def _exact_rows(values: Array, between: str, empty: str) -> list[str]:
-    """Rows of numbers to ten digits. orjson spells them all at once, several times faster than Python would."""
+    """Rows of what `_exact` gives. orjson spells plain numbers all at once, several times faster than Python would."""
     sizes = np.abs(values)
-    is_odd = (sizes >= 1e10 - 1) | ((sizes < 1e-12) & (sizes > 0))  # no exact power of ten rounds these
-    powers = 10.0 ** (9 - np.floor(np.log10(np.where(is_odd | ~(sizes > 0), 1, sizes))))
-    shortened = (np.where(is_odd, 0, values) * powers).round() / powers + 0.0
-    text = orjson.dumps(shortened, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    text = text.replace(".0,", ",").replace(".0]", "]").replace("null", empty).replace(",", between)
-    rows = text[2:-2].split(f"]{between}[")
-    for row in np.flatnonzero(is_odd.any(axis=1)).tolist():
-        rows[row] = between.join(_texts(values[row], str, _exact, empty))
-    return rows
+    needs_exponent = (sizes >= 1e10 - 1) | ((sizes < 1e-4) & (sizes > 0))
+    powers = 10.0 ** (9 - np.floor(np.log10(np.where(needs_exponent | ~(sizes > 0), 1, sizes))))
+    digits = np.where(needs_exponent, 0, values) * powers
+    is_left = needs_exponent | (np.abs(digits - digits.round()) > 0.4999)  # too near a tie to round it so
+    plain = np.where(is_left, _STAND_IN, digits.round() / powers + 0.0)
+    text = orjson.dumps(plain, option=orjson.OPT_SERIALIZE_NUMPY).decode().replace(".0,", ",").replace(".0]", "]")
+    text = text.replace(orjson.dumps(_STAND_IN).decode(), "%s") % tuple(map(_exact, values[is_left].tolist()))
+    return text.replace("null", empty).replace(",", between)[2:-2].split(f"]{between}[")
 
 
 def _filled(template: list[str], block: list[Any], text: Callable[[str], str], empty: str = "") -> str:

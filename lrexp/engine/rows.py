@@ -16,7 +16,7 @@ _WORTH_MERGING = 2_000  # rows
 def equal_rows_merged(X: Matrix, members: list[Member]) -> tuple[Matrix, list[Member]]:
     """A few 0-1 features leave few distinct rows. Each stands once for each label, with the weight of all."""
     (rows, width), y, values = X.shape, members[0].loss.y, matrix.stored(X)
-    is_narrow = rows > _WORTH_MERGING and 2**width * (members[0].loss.outputs + 1) < 20 * rows
+    is_narrow = rows > _WORTH_MERGING and width < np.log2(20 * rows / (members[0].loss.outputs + 1))
     share_classes = not any(member.loss.is_quadratic or member.loss.y is not y for member in members)
     if not (is_narrow and share_classes and (values == (values > 0)).all()):
         return X, members

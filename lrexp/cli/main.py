@@ -62,7 +62,7 @@ def _keep_freed_memory() -> None:
     """glibc would hand each step's temporary arrays back to the system, and then fault their pages in again."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
-        for option, value in ((trim_threshold, 16 << 20), (mmap_threshold, 8 << 20), (most_arenas, 1)):
+        for option, value in ((trim_threshold, 16 << 20), (mmap_threshold, 5 << 20), (most_arenas, 1)):
             mallopt(option, value)
 
 

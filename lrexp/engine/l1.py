@@ -81,7 +81,7 @@ class L1Path:
         X, pull = self.problem.X, np.abs(self.gradient[:-1]).max(axis=1)
         is_used = np.abs(self._coefficients[:-1]).max(axis=1) > 0
         is_used[self._columns] |= not may_drop  # within one strength the set must only grow, or it could cycle
-        in_use, keen = np.flatnonzero(is_used), np.flatnonzero((pull > 0.6 * strength) & ~is_used)
+        in_use, keen = np.flatnonzero(is_used), np.flatnonzero((pull > 0.7 * strength) & ~is_used)
         self._columns = np.union1d(in_use, keen[np.argsort(-pull[keen], kind="stable")[: max(200, 2 * len(in_use))]])
         problem = self.problem
         if self._sizes[self._columns].sum() > 0.6 * self._sizes.sum() or self._sizes.sum() < _WORTH_SLICING:

@@ -33,7 +33,7 @@ class ProximalNewton:
         while rows[-1] < problem.X.shape[0]:
             rows.append(problem.X.shape[0] if 6 * rows[-1] > problem.X.shape[0] else 4 * rows[-1])
         self._samples = rows if self.coefficients.size <= _LARGEST_MATRIX else []  # for the Hessian, ever larger
-        while len(self._samples) > 1 and hessian.cost(problem, self._samples[1]) < 3 * problem.step_cost:
+        while len(self._samples) > 1 and hessian.cost(problem, self._samples[1]) < problem.step_cost:
             del self._samples[0]
         self._hessian: tuple[Point, Array, Array] | None = None
 

@@ -139,6 +139,16 @@ def test_merging_equal_rows_keeps_the_optimum(monkeypatch, form, classes):
     assert max(heights) < 400
 
 
+def test_word_counts_of_long_texts_reach_the_optimum_among_their_rows(monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(60) % 3
+    rates = rng.dirichlet(np.full(150, 0.1), 3)[y] * 10 ** rng.uniform(1, 3.7, (60, 1))
+    X, reduced, among_rows = sparse.csr_array(rng.poisson(rates) * 1.0), [], batch._among_rows
+    monkeypatch.setattr(batch, "_among_rows", lambda X, alike: reduced.extend(alike) or among_rows(X, alike))
+    members = list(members_of(X, y, 0, count=6))
+    assert_optimal(X, y, members, solve_together(X, members))
+    assert reduced
+
+
 def test_members_that_descent_leaves_go_on_to_exact_newton(monkeypatch):
     monkeypatch.setattr(batch, "_MOST_STEPS", 1)
     X, y = untidy(1, rows=1_500)

@@ -20,6 +20,7 @@ from lrexp.threads import shared_map
 
 _SMALL = 300_000  # stored values, up to which a step's cost is mostly Python's
 _MOST_STEPS = 1_000
+_LONG_ROW = 2_000  # its squared length, over the ridge
 _SAMPLED = 12  # one row in so many
 
 
@@ -129,11 +130,13 @@ def _rough_optima(X: Matrix, members: list[Member], masks: Array, starts: Array,
 
 
 def _is_wide(X: Matrix, member: Member) -> bool:
-    """With a ridge, steps on a sparse matrix are too cheap to be worth reducing it."""
-    if (matrix.is_sparse(X) and member.ridge) or _width(X, member) < min(X.shape[0] / 2, hessian.LARGEST_FACTOR):
+    if _width(X, member) < min(X.shape[0] / 2, hessian.LARGEST_FACTOR):
         return False
     rows = int(np.count_nonzero(member.loss.weights))
-    return rows < _width(X, member) and rows <= (1_000 if member.ridge else hessian.LARGEST_FACTOR)
+    if rows >= _width(X, member) or rows > (1_000 if member.ridge else hessian.LARGEST_FACTOR):
+        return False
+    # Steps on a sparse matrix are cheap, but long rows, such as the word counts of long texts, need thousands.
+    return not matrix.is_sparse(X) or X.data @ X.data >= _LONG_ROW * member.ridge * X.shape[0]
 
 
 def _among_rows(X: Matrix, members: list[Member]) -> list[Solution]:

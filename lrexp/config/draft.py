@@ -20,7 +20,7 @@ from lrexp.transforms.layout import NUMERIC
 
 _RARE_CLASS = 0.2  # of the largest class
 _MIXED_SCALES = 10
-_AUC_MARGIN = 0.0075  # on other rows this loses under 0.005 on average; see docs/performance.md
+_AUC_MARGIN = 0.0075  # a chosen set loses more on new rows than it seems to; docs/performance.md has the figures
 
 
 @dataclass

@@ -20,13 +20,13 @@ _BLOCK_SCORES, _BLOCK_CELLS = 100_000, 400_000  # a block should stay in the cac
 _WORTH_LANES, _WORTH_HALVING = 300_000, 1_000_000  # stored values
 
 
-def _suits_lanes(X: Matrix) -> bool:
+def suits_lanes(X: Matrix) -> bool:
     return matrix.is_sparse(X) and X.nnz >= _WORTH_LANES
 
 
 def scores(X: Matrix, W: Array) -> Array:
     """(vectors, rows), for W (vectors, features + 1) with the bias last."""
-    if not _suits_lanes(X) or len(W) == 1:
+    if not suits_lanes(X) or len(W) == 1:
         Z = np.ascontiguousarray(W[:, :-1] @ X.T)
         Z += W[:, -1:]
         return Z
@@ -54,7 +54,7 @@ class Passes:
         mean, variance = moments
         self.centre = mean if is_centred else np.zeros(width)
         self.mean_squares = variance + (mean - self.centre) ** 2
-        self._uses_lanes = _suits_lanes(X)
+        self._uses_lanes = suits_lanes(X)
         step = (
             _BLOCK_SCORES // vectors
             if matrix.is_sparse(X)

@@ -3,8 +3,7 @@
 import html
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
-from operator import iadd
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class Table:
                 filled = [np.full(len(t), math.nan) if part is None else part for t, part in zip(tables, parts)]
                 columns[name] = np.concatenate(filled) if len(filled) > 1 else filled[0]
             else:
-                columns[name] = reduce(iadd, (part or [None] * len(t) for t, part in zip(tables, parts)), [])
+                columns[name] = list(chain(*(part or [None] * len(t) for t, part in zip(tables, parts))))
         return cls(columns)
 
     def where(self, cells: Mapping[str, Any]) -> "Table":

@@ -13,6 +13,7 @@ from lrexp.arm import Arm
 from lrexp.cached import cached
 from lrexp.engine.gram import inverse_root
 from lrexp.engine.hessian import sampled_gram
+from lrexp.engine.passes import suits_lanes
 from lrexp.matrix import Array, Matrix
 from lrexp.models.imbalance import row_weights
 from lrexp.selectors.ranking import best_first
@@ -59,7 +60,7 @@ class Search:
         if not matrix.is_sparse(X):
             return self._by_column[features].T
         taken = self._by_column[:, features]
-        is_small = X.shape[0] * len(features) < max((3 if X.nnz > 300_000 else 8) * taken.nnz, 50_000)
+        is_small = X.shape[0] * len(features) < max((3 if suits_lanes(X) else 8) * taken.nnz, 50_000)
         return taken.toarray() if is_small else taken.tocsr()
 
     def gram(self, features: Array, curvature: Array) -> Array:

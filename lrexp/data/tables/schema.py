@@ -89,7 +89,7 @@ class TableSchema:
     def assemble(self, parts: Sequence[Array | Matrix | None], rows: int, jobs: int) -> Matrix:
         """From each field's numbers, category places (-1 for none) or term counts. None for one that was not read."""
         if self.dense:
-            return _dense(self.fields, parts, rows, jobs)
+            return _dense(self.fields, self.spans.tolist(), parts, rows, jobs)
         blocks = []
         for is_text, run in groupby(zip(self.fields, parts), lambda pair: pair[0].kind == "text"):
             if not is_text:
@@ -101,8 +101,7 @@ class TableSchema:
         return matrix.side_by_side(blocks)
 
 
-def _dense(fields: list[Field], parts: Sequence[Array | None], rows: int, jobs: int) -> Array:
-    starts = matrix.starts_of(np.array([column.width for column in fields])).tolist()
+def _dense(fields: list[Field], starts: list[int], parts: Sequence[Array | None], rows: int, jobs: int) -> Array:
     X, step = np.empty((rows, starts[-1])), max(_CELLS_AT_ONCE // starts[-1], 1_000)
 
     def fill(first: int) -> None:
